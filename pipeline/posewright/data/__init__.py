@@ -1,0 +1,1 @@
+"""Skeletons, samples, images and the formats that they come in."""

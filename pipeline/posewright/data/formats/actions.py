@@ -1,0 +1,42 @@
+"""Action tags, from a table with the columns `image` and `action`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from posewright.data.dataset import Dataset
+from posewright.data.formats.delimited import read_table
+from posewright.data.names import NameIndex
+from posewright.errors import UserError
+
+_ALIASES = dict.fromkeys(("file", "filename", "file_name", "file name", "path"), "image") | (
+    dict.fromkeys(("tag", "label", "class", "activity"), "action")
+)
+
+
+def normal_tag(tag: str) -> str:
+    """Tags that differ only in letter case or spacing name the same action."""
+    return " ".join(tag.lower().split())
+
+
+def with_actions(dataset: Dataset, path: Path, by: str | None = None) -> Dataset:
+    """`dataset` with the tags in `path`. Rows about other images are passed over."""
+    table = read_table(path, ["image", "action"], aliases=_ALIASES)
+    index = NameIndex([instance.name for instance in dataset.instances])
+    tags: dict[int, str] = {}
+    for line, image, action in table[table["action"] != ""].itertuples():
+        position = index.find(image, f"{path}, line {line}")
+        if position is None:
+            continue
+        tag = normal_tag(action)
+        tag = dataset.action_aliases.get(tag, tag)
+        if tags.setdefault(position, tag) != tag:
+            raise UserError(f"{path}, line {line}: {image} is both {tags[position]} and {tag}.")
+    if not tags:
+        raise UserError(
+            f"{path}: tags none of the images in {dataset.root}, such as "
+            f"{dataset.instances[0].name}."
+        )
+    instances = list(dataset.instances)
+    for position, tag in tags.items():
+        instances[position] = replace(instances[position], action=tag, action_by=by or path.name)
+    return replace(dataset, instances=instances)

@@ -1,0 +1,1 @@
+"""Metrics as array functions, and the figures that show them."""

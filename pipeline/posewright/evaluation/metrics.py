@@ -1,0 +1,80 @@
+"""How close predicted poses are to the truth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from posewright.data.poses import Array, Poses, known
+from posewright.data.skeleton import Skeleton
+
+_TORSO_PER_DIAGONAL = 1 / 3  # about the ratio in a standing person
+
+
+@dataclass(frozen=True)
+class Score:
+    """PCK in percent. A figure over no joints is None."""
+
+    pck: float | None
+    pck_per_joint: dict[str, float | None]
+    pck_per_group: dict[str, float | None]
+    samples: int
+    left_out: int
+    """Samples whose truth has no reference length."""
+
+
+def reference_lengths(truth: Poses, skeleton: Skeleton) -> Array:
+    """(samples,) pixels from left shoulder to right hip, or NaN where that is not known.
+
+    A skeleton without a torso takes a third of the diagonal of the pose's bounds.
+    """
+    if skeleton.torso:
+        span = truth[:, skeleton.torso[0]] - truth[:, skeleton.torso[1]]
+    else:
+        span = (np.fmax.reduce(truth, axis=1) - np.fmin.reduce(truth, axis=1)) * _TORSO_PER_DIAGONAL
+    lengths = np.linalg.norm(span, axis=-1)
+    return np.where(lengths > 0, lengths, np.nan)
+
+
+def joint_hits(predicted: Poses, truth: Poses, skeleton: Skeleton, threshold: float = 0.2) -> Array:
+    """(samples, joints): 1 within `threshold` reference lengths, 0 if not, NaN if not scored."""
+    lengths = reference_lengths(truth, skeleton)[:, None]
+    close = np.linalg.norm(predicted - truth, axis=-1) <= threshold * lengths
+    return np.where(known(truth) & np.isfinite(lengths), close, np.nan)
+
+
+def pck(predicted: Poses, truth: Poses, skeleton: Skeleton, threshold: float = 0.2) -> Score:
+    """Share of labelled joints within `threshold` reference lengths. NaN predicted is a miss."""
+    hits = pd.DataFrame(joint_hits(predicted, truth, skeleton, threshold), columns=skeleton.joints)
+    scored = int(hits.notna().any(axis=1).sum())
+    return Score(
+        pck=percent(hits.to_numpy()),
+        pck_per_joint={joint: percent(hits[joint].to_numpy()) for joint in skeleton.joints},
+        pck_per_group={
+            name: percent(hits[list(joints)].to_numpy()) for name, joints in skeleton.groups.items()
+        },
+        samples=scored,
+        left_out=len(hits) - scored,
+    )
+
+
+def precision(kept: Poses, truth: Poses, skeleton: Skeleton) -> float | None:
+    """PCK@0.2 in percent, over only the joints that `kept` gives a position."""
+    return percent(joint_hits(kept, truth, skeleton)[known(kept)])
+
+
+def whole_pose_precision(kept: Poses, truth: Poses, skeleton: Skeleton) -> float | None:
+    """Percent of poses with every limb right by strict PCP: both ends within half its length.
+
+    This is the true positive of Ukita and Uematsu. Limbs that either pose lacks are passed over.
+    """
+    limbs = np.array(skeleton.limbs, dtype=int).reshape(-1, 2)
+    errors = np.linalg.norm(kept - truth, axis=-1)[:, limbs].max(axis=-1)
+    lengths = np.linalg.norm(truth[:, limbs[:, 0]] - truth[:, limbs[:, 1]], axis=-1)
+    right = ~(errors > lengths / 2).any(axis=1)
+    return percent(right[np.isfinite(errors).any(axis=1)])
+
+
+def percent(hits: Array) -> float | None:
+    scored = hits[np.isfinite(hits)]
+    return float(100 * scored.mean()) if scored.size else None

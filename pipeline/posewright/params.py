@@ -1,0 +1,206 @@
+"""Every parameter, with its default, range and meaning; and the recipes and presets."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Auto = Literal["auto"]
+Recipe = Literal["default", "supervised", "semi", "weak", "weakc"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+
+class EncoderParams(Section):
+    name: str = "timm/vit_small_patch14_dinov2.lvd142m"
+    """A timm vision transformer on the Hugging Face hub."""
+    weights: str | None = None
+    """A local safetensors file to use in place of the download."""
+    image_size: int = Field(252, ge=56, le=1024)
+    """Side of the square view, in pixels; a multiple of the patch size."""
+    blocks: tuple[int, ...] = Field((8, 10, 12), min_length=1)
+    """The transformer blocks, from 1, whose tokens the head reads."""
+
+
+class FeatureParams(Section):
+    views: int = Field(10, ge=2, le=256)
+    """Views of each training image that are encoded once and cached."""
+    cache_gb: float = Field(20.0, gt=0)
+    """Cap on the cache. Above it each image gets fewer views."""
+
+
+class HeadParams(Section):
+    stages: int = Field(2, ge=1, le=8)
+    """Stages; each refines the heatmaps of the one before."""
+    width: int = Field(128, ge=64, le=1024, multiple_of=64)
+    """Channels of each stage."""
+
+
+class TrainingParams(Section):
+    steps: int = Field(1000, ge=1)
+    """Optimiser steps of the initial model."""
+    batch_size: int = Field(16, ge=1, le=4096)
+    """Views in a step."""
+    learning_rate: float = Field(2e-3, gt=0, le=1)
+    """Peak of the one-cycle schedule."""
+    dropout: float = Field(0.1, ge=0, lt=1)
+    """Share of the encoder's channels, and of its tokens, hidden in each view."""
+
+
+class RetrainingParams(Section):
+    steps: int = Field(400, ge=1)
+    """Steps that each round goes on training the general model."""
+
+
+class FinalParams(Section):
+    steps: int = Field(2000, ge=1)
+    """Steps of the final model, which starts afresh."""
+
+
+class ActionParams(Section):
+    models: Auto | Literal["always", "validated", "never"] = "auto"
+    """Use action models: always, never, or where validated as better than the general one."""
+    min_labels: int = Field(10, ge=1)
+    """An action with fewer labelled training samples uses the general model."""
+    steps: int = Field(25, ge=1)
+    """Steps of fine-tuning for each action."""
+    learning_rate: float = Field(2e-4, gt=0, le=1)
+    """Peak learning rate of that fine-tuning."""
+
+
+class CandidateParams(Section):
+    views: int = Field(4, ge=1, le=256)
+    """Views whose heatmaps are averaged before the search."""
+    peaks: int = Field(3, ge=1, le=20)
+    """Local maxima taken from each joint's heatmap in each stage."""
+    min_peak: float = Field(0.02, ge=0, le=1)
+    """The loose threshold: the probability that a second-best maximum must hold."""
+    per_sample: int = Field(10, ge=1, le=1000)
+    """The search keeps this many of the best combinations."""
+
+
+class SelectionParams(Section):
+    method: Auto | Literal["confidence", "svm"] = "auto"
+    """confidence keeps single joints; svm, the paper's selector, keeps whole poses."""
+    rounds: int = Field(2, ge=1)
+    """Rounds in which the selector alone decides."""
+    keep: float = Field(0.8, gt=0, le=1)
+    """confidence: the share of each joint's proposals that is kept."""
+    min_confidence: float = Field(0.3, ge=0, le=1)
+    """confidence: a joint below this is never kept."""
+    epsilon: float = Field(0.7, ge=0, le=2)
+    """svm: how far the joints of a positive may be shifted, in limb lengths."""
+    jitters: int = Field(5, ge=0, le=100)
+    """svm: shifted copies of each positive."""
+    backgrounds: int = Field(150, ge=1)
+    """svm: at most this many backgrounds give the negatives."""
+    svm_c: float = Field(0.01, gt=0)
+    """svm: the penalty on margin violations."""
+
+
+class ClusteringParams(Section):
+    accept: Auto | bool = "auto"
+    """After the selector's rounds, also accept the poses outside outlier clusters."""
+    alpha: float = Field(1 / 3, gt=0)
+    """Concentration of the Dirichlet process, and alpha of the outlier test."""
+    dimensions: int = Field(6, ge=2, le=100)
+    """Principal components of the pose feature that are clustered."""
+    max_clusters: int = Field(20, ge=1, le=1000)
+    """Truncation of the Dirichlet process, for each action."""
+    small: int = Field(3, ge=1)
+    """Only a cluster of at most this many poses can be an outlier."""
+
+
+class ComputeParams(Section):
+    device: Auto | Literal["cpu", "cuda"] = "auto"
+    """auto takes CUDA where there is one."""
+    precision: Auto | Literal["fp32", "bf16", "fp16"] = "auto"
+    """auto takes the fastest that the hardware has natively."""
+    threads: Auto | Annotated[int, Field(ge=1, le=1024)] = "auto"
+    """CPU threads; auto leaves it to PyTorch."""
+
+
+class RenderParams(Section):
+    labelled: int = Field(40, ge=2)
+    """Figures with a pose."""
+    weak: int = Field(320, ge=0)
+    """Figures with an action tag only."""
+    test: int = Field(120, ge=0)
+    """Figures for the report."""
+
+
+class Params(Section):
+    version: Literal[1] = 1
+    """Format of this file."""
+    recipe: Recipe = "default"
+    """default, supervised, or the paper's semi, weak or weakc. It fills in max_rounds,
+    actions.models, selection.method and clustering.accept where they are auto."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Seeds training, jitter and clustering."""
+    max_rounds: Auto | Annotated[int, Field(ge=0, le=50)] = "auto"
+    """Rounds in the graph. Those after convergence pass their inputs through."""
+    encoder: EncoderParams = EncoderParams()
+    features: FeatureParams = FeatureParams()
+    head: HeadParams = HeadParams()
+    training: TrainingParams = TrainingParams()
+    actions: ActionParams = ActionParams()
+    candidates: CandidateParams = CandidateParams()
+    selection: SelectionParams = SelectionParams()
+    clustering: ClusteringParams = ClusteringParams()
+    retraining: RetrainingParams = RetrainingParams()
+    final: FinalParams = FinalParams()
+    compute: ComputeParams = ComputeParams()
+    render: RenderParams | None = None
+    """If given, the project renders the demo's figures in place of taking data from `add`."""
+
+    def resolved(self) -> Self:
+        """These parameters with the recipe's value in place of each `auto` that it decides."""
+        values = self.model_dump()
+        for key, value in RECIPES[self.recipe].items():
+            section, name = locate(values, key)
+            if section[name] == "auto":
+                section[name] = value
+        return self.model_validate(values)
+
+
+def locate(values: dict[str, Any], key: str) -> tuple[dict[str, Any], str]:
+    """The mapping that holds the dotted `key`, made if need be, and the key's last part."""
+    *sections, name = key.split(".")
+    for section in sections:
+        if not isinstance(values.get(section), dict):
+            values[section] = {}
+        values = values[section]
+    return values, name
+
+
+_SWITCHES = ("max_rounds", "actions.models", "selection.method", "clustering.accept")
+RECIPES: dict[str, dict[str, Any]] = {
+    name: dict(zip(_SWITCHES, values, strict=True))
+    for name, values in {
+        "default": (2, "validated", "confidence", False),
+        "supervised": (0, "never", "confidence", False),
+        "semi": (2, "never", "svm", False),
+        "weak": (2, "always", "svm", False),
+        "weakc": (6, "always", "svm", True),
+    }.items()
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {
+        "encoder.image_size": 168,
+        "features.views": 6,
+        "training.steps": 500,
+        "retraining.steps": 250,
+        "final.steps": 1000,
+        "actions.steps": 20,
+    },
+    "default": {},
+    "best": {
+        "encoder.name": "timm/vit_base_patch14_dinov2.lvd142m",
+        "features.views": 16,
+        "final.steps": 4000,
+    },
+}
