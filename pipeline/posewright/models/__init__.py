@@ -1,0 +1,1 @@
+"""The encoder, its feature cache, the heatmap head and its training."""

@@ -1,0 +1,95 @@
+"""The frozen, pretrained vision transformer."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import timm
+import torch
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn
+
+from posewright.data.poses import Array
+from posewright.errors import UserError
+from posewright.models.hardware import Hardware
+from posewright.params import EncoderParams
+
+
+class Encoder:
+    """Turns views into grids of tokens."""
+
+    def __init__(self, params: EncoderParams, weights: Path, hardware: Hardware) -> None:
+        self.params, self.weights, self.hardware = params, weights, hardware
+        network = self._load()
+        config = network.pretrained_cfg
+        self.grid: int = network.patch_embed.grid_size[0]
+        self.channels: int = network.embed_dim * len(params.blocks)
+        self._mean = 255 * torch.tensor(config["mean"], device=hardware.device)
+        self._std = 255 * torch.tensor(config["std"], device=hardware.device)
+        if (hardware.device, hardware.precision) == ("cpu", "bf16"):
+            for block in network.blocks:
+                block.attn.fused_attn = False  # a fifth faster there
+        self._network = network.to(hardware.device, hardware.dtype).eval()
+
+    def _load(self) -> VisionTransformer:
+        params = self.params
+        name = params.name.rpartition("/")[2]
+        if not (timm.is_model(name) and name.startswith("vit_")):
+            raise UserError(f"encoder.name: {params.name} is not a vision transformer of timm's.")
+        with torch.device("meta"):
+            network = timm.create_model(name, img_size=params.image_size, num_classes=0)
+        patch, depth = network.patch_embed.patch_size[0], len(network.blocks)
+        if params.image_size % patch:
+            raise UserError(f"encoder.image_size: must be a multiple of the patch size, {patch}.")
+        if not all(1 <= block <= depth for block in params.blocks):
+            raise UserError(f"encoder.blocks: {params.name} has the blocks 1 to {depth}.")
+        try:
+            state = checkpoint_filter_fn(load_file(self.weights), network)
+            state = {key: value for key, value in state.items() if not key.startswith("head.")}
+            network.load_state_dict(state, assign=True)
+        except (OSError, RuntimeError, SafetensorError) as error:
+            raise UserError(
+                f"{self.weights}: does not hold the weights of the encoder {params.name} "
+                f"({str(error).splitlines()[0]})."
+            ) from error
+        return network
+
+    def save(self, path: Path) -> None:
+        """Write the weights in full precision, whatever this machine computes in."""
+        save_file({key: t.contiguous() for key, t in self._load().state_dict().items()}, path)
+
+    @torch.no_grad()
+    def __call__(self, views: Array) -> torch.Tensor:
+        """(n, size, size, 3) bytes to (n, grid, grid, channels) features."""
+        pixels = (torch.from_numpy(views).to(self.hardware.device) - self._mean) / self._std
+        layers = self._network.forward_intermediates(
+            pixels.permute(0, 3, 1, 2).to(self.hardware.dtype),
+            indices=sorted({block - 1 for block in self.params.blocks}),
+            norm=True,
+            stop_early=True,
+            output_fmt="NLC",
+            intermediates_only=True,
+        )
+        return torch.cat(layers, dim=-1).unflatten(1, (self.grid, self.grid))
+
+
+@lru_cache(maxsize=1)
+def pretrained_encoder(params: EncoderParams, hardware: Hardware, root: Path) -> Encoder:
+    """The encoder that `params` names. A relative `weights` starts at `root`."""
+    weights = root / params.weights if params.weights else _download(params.name)
+    return Encoder(params, weights, hardware)
+
+
+def _download(name: str) -> Path:
+    try:
+        cached = try_to_load_from_cache(name, "model.safetensors")
+        return Path(
+            cached if isinstance(cached, str) else hf_hub_download(name, "model.safetensors")
+        )
+    except Exception as error:  # the hub's client raises its HTTP library's errors as they are
+        raise UserError(
+            f"Cannot get the weights of the encoder {name} from the Hugging Face hub "
+            f"({type(error).__name__}). Check the name and the connection, or download its "
+            "model.safetensors elsewhere and set encoder.weights to that file."
+        ) from error

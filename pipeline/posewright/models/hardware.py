@@ -1,0 +1,46 @@
+"""Where to compute, and in which precision."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+
+from posewright.errors import UserError
+from posewright.params import ComputeParams
+
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: str
+    precision: str
+
+    @classmethod
+    def choose(cls, params: ComputeParams) -> Self:
+        """Settle each `auto`, and set PyTorch's thread count."""
+        has_cuda = torch.cuda.is_available()
+        if params.device == "cuda" and not has_cuda:
+            raise UserError("compute.device is cuda, but PyTorch finds no GPU. Set it to auto.")
+        device = "cuda" if has_cuda and params.device != "cpu" else "cpu"
+        if params.precision == "fp16" and device == "cpu":
+            raise UserError("compute.precision fp16 needs a GPU. Set it to auto.")
+        if params.threads != "auto":
+            torch.set_num_threads(params.threads)
+        return cls(device, _fastest(device) if params.precision == "auto" else params.precision)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return _DTYPES[self.precision]
+
+    def autocast(self) -> torch.autocast:
+        enabled = self.precision != "fp32"
+        return torch.autocast(self.device, self.dtype if enabled else None, enabled=enabled)
+
+
+def _fastest(device: str) -> str:
+    # PyTorch emulates bf16 where the instructions are lacking, several times slower than fp32.
+    if device == "cuda":
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    features = torch.cpu.get_capabilities()
+    return "bf16" if features.get("avx512_bf16") or features.get("amx_bf16") else "fp32"

@@ -1,0 +1,104 @@
+"""From a head's output to joint positions: averaging over views, and finding the peaks."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from posewright.data.poses import Array, Poses
+from posewright.data.skeleton import Skeleton
+from posewright.models.bank import FeatureBank, Subject
+from posewright.models.hardware import Hardware
+from posewright.models.head import Head
+from posewright.models.views import PLAIN_VIEWS, is_mirrored, to_image
+from posewright.progress import progress
+
+PEAK_RADIUS = 0.1
+"""How far a peak reaches, in frame coordinates: a twentieth of the frame's side."""
+_VIEWS_AT_ONCE = 16
+
+
+class Peaks(NamedTuple):
+    """Local maxima, the most probable first."""
+
+    points: Array
+    """(..., peaks, 2) in frame coordinates."""
+    probability: Array
+    """(..., peaks): the share of the heatmap within `PEAK_RADIUS`; 0 where there is no peak."""
+
+
+@torch.no_grad()
+def frame_heatmaps(
+    head: Head, features: Tensor, matrices: Array, skeleton: Skeleton, hardware: Hardware
+) -> Tensor:
+    """(samples, stages, joints, side, side) probabilities over each sample's frame.
+
+    `matrices` is (samples, views, 2, 3), and `features` has those views in that order.
+    """
+    with hardware.autocast():
+        maps = head.eval()(features).exp()
+    flat = matrices.reshape(-1, 2, 3)
+    mirrored = torch.from_numpy(is_mirrored(flat)).to(maps.device)
+    maps[mirrored] = maps[mirrored][:, :, skeleton.flip_order]
+    theta = torch.from_numpy(flat).to(maps)
+    grid = F.affine_grid(theta, [len(flat), 1, *maps.shape[-2:]], align_corners=False)
+    warped = F.grid_sample(maps.flatten(1, 2), grid, align_corners=False).view(maps.shape)
+    warped *= torch.linalg.det(theta[:, :, :2]).abs()[:, None, None, None, None]
+    seen = (grid.abs() <= 1).all(dim=-1).unflatten(0, matrices.shape[:2]).sum(dim=1)
+    mean = warped.unflatten(0, matrices.shape[:2]).sum(dim=1) / seen[:, None, None].clamp(min=1)
+    return mean / mean.sum(dim=(-2, -1), keepdim=True)
+
+
+def find_peaks(heatmaps: Tensor, count: int) -> Peaks:
+    """Up to `count` local maxima of each (..., side, side) heatmap, refined below one cell."""
+    side = heatmaps.shape[-1]
+    maps = heatmaps.reshape(-1, side, side)
+    reach = max(1, round(PEAK_RADIUS * side / 2))
+    # Two passes in one direction each cost far less than one over the square.
+    highest = F.max_pool1d(maps, 2 * reach + 1, 1, reach).mT.contiguous()
+    highest = F.max_pool1d(highest, 2 * reach + 1, 1, reach).mT
+    height, cell = (maps * (maps == highest)).flatten(1).topk(count)
+    offsets = torch.arange(-reach, reach + 1, device=maps.device)
+    rows, columns = (cell // side)[..., None] + offsets, (cell % side)[..., None] + offsets
+    which = torch.arange(len(maps), device=maps.device)[:, None, None, None]
+    padded = F.pad(maps, [reach] * 4)
+    window = padded[which, rows[..., :, None] + reach, columns[..., None, :] + reach]
+    weights = window**2  # squaring keeps a neighbouring mode from dragging the peak aside
+    centre = torch.stack(
+        [(weights.sum(dim=-2) * columns).sum(dim=-1), (weights.sum(dim=-1) * rows).sum(dim=-1)], -1
+    ) / weights.sum(dim=(-2, -1))[..., None].clamp(min=1e-30)
+    mass, order = (window.sum(dim=(-2, -1)).clamp(max=1) * (height > 0)).sort(descending=True)
+    points = (2 * centre.take_along_dim(order[..., None], dim=1) + 1) / side - 1
+    shape = (*heatmaps.shape[:-2], count)
+    return Peaks(
+        points.double().cpu().numpy().reshape(*shape, 2), mass.cpu().numpy().reshape(shape)
+    )
+
+
+def best_poses(heatmaps: Tensor, boxes: Array) -> tuple[Poses, Array]:
+    """The last stage's most probable peaks in image pixels, and their probabilities."""
+    peaks = find_peaks(heatmaps[:, -1], count=3)
+    return to_image(peaks.points[:, :, 0], boxes), peaks.probability[:, :, 0]
+
+
+def cached_heatmaps(
+    head: Head, bank: FeatureBank, subjects: list[Subject], views: int
+) -> Iterator[tuple[Tensor, Array]]:
+    """`frame_heatmaps` of `subjects` and their boxes, a batch at a time."""
+    size = max(1, _VIEWS_AT_ONCE // views)
+    for start in progress(range(0, len(subjects), size), "heatmaps"):
+        batch = subjects[start : start + size]
+        features = bank.read([(subject, view) for subject in batch for view in range(views)])
+        matrices = bank.matrices(batch, views)
+        heatmaps = frame_heatmaps(head, features, matrices, bank.skeleton, bank.encoder.hardware)
+        yield heatmaps, np.stack([subject.box for subject in batch])
+
+
+def cached_poses(head: Head, bank: FeatureBank, subjects: list[Subject]) -> Poses:
+    """What `Model.predict` would give for `subjects`, from cached features."""
+    batches = cached_heatmaps(head, bank, subjects, PLAIN_VIEWS)
+    none = np.empty((0, len(bank.skeleton.joints), 2))
+    return np.concatenate([none, *(best_poses(*batch)[0] for batch in batches)])

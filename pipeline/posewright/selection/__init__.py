@@ -1,0 +1,1 @@
+"""From heatmaps to trusted poses: candidates, selectors, clusters and the outlier test."""

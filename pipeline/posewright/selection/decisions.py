@@ -1,0 +1,69 @@
+"""Verdicts on candidates: which joints are kept, and why.
+
+Each function takes a table of candidates, ordered by sample and then by rank, and returns it with
+`kept` (one flag per joint), `decision`, `reason`, and `best`, which marks the one candidate of
+each sample that the selector likes most. No sample has more than one that is kept.
+"""
+
+import numpy as np
+import pandas as pd
+
+from posewright.data.poses import Array, as_column, poses_of, stack, with_poses
+
+ACCEPTED, PARTIAL, REJECTED = "accepted", "partial", "rejected"
+BY_CLUSTER = "outside the outlier clusters"
+
+
+def confidence_thresholds(probability: Array, keep: float, floor: float) -> Array:
+    """(joints,) the probability that the best `keep` of each joint's proposals reach.
+
+    One threshold for all would starve the wrists and ankles, which have the most to learn.
+    """
+    return np.asarray(np.quantile(probability, 1 - keep, axis=0).clip(min=floor))
+
+
+def by_confidence(candidates: pd.DataFrame, thresholds: Array) -> pd.DataFrame:
+    """Keep those joints of each sample's first candidate that reach their threshold."""
+    best = (candidates["rank"] == 0).to_numpy()
+    kept = (stack(candidates["probability"], len(thresholds)) >= thresholds) & best[:, None]
+    counts = [f"{count} of {len(thresholds)} joints are confident" for count in kept.sum(axis=1)]
+    reasons = np.where(best, counts, "another candidate scored higher")
+    return _decided(candidates.assign(best=best, margin=np.nan), kept, reasons)
+
+
+def by_margin(candidates: pd.DataFrame, margins: Array, joints: int) -> pd.DataFrame:
+    """Keep, whole, the highest-ranked candidate of each sample among those that the SVM passes."""
+    passed = pd.Series(margins > 0, index=candidates.index)
+    best = candidates.index.isin(passed.groupby(candidates["sample"]).idxmax())
+    reasons = np.select(
+        [~passed, best],
+        ["the SVM takes it for a false pose", "the SVM takes it for a true pose"],
+        "the SVM passed a higher-scoring candidate",
+    )
+    kept = np.repeat((best & passed.to_numpy())[:, None], joints, axis=1)
+    return _decided(candidates.assign(best=best, margin=margins), kept, reasons)
+
+
+def with_clusters(decisions: pd.DataFrame, joints: int) -> pd.DataFrame:
+    """Also accept each rejected pose that was clustered, unless its cluster is an `outlier`."""
+    open_case = (decisions["best"] & (decisions["decision"] == REJECTED)).to_numpy()
+    outlier = decisions["outlier"].fillna(True).to_numpy(bool)
+    kept = stack(decisions["kept"], joints).astype(bool) | (open_case & ~outlier)[:, None]
+    reasons = np.select(
+        [~open_case, outlier],
+        [decisions["reason"], decisions["reason"] + ", and it is in an outlier cluster"],
+        BY_CLUSTER,
+    )
+    return _decided(decisions, kept, reasons)
+
+
+def kept_poses(decisions: pd.DataFrame, joints: int) -> pd.DataFrame:
+    """The rows that became pseudo-labels, with NaN for each joint that was not kept."""
+    rows = decisions[decisions["decision"] != REJECTED]
+    kept = stack(rows["kept"], joints).astype(bool)
+    return with_poses(rows, np.where(kept[..., None], poses_of(rows, joints), np.nan))
+
+
+def _decided(candidates: pd.DataFrame, kept: Array, reasons: Array) -> pd.DataFrame:
+    decision = np.select([kept.all(axis=1), kept.any(axis=1)], [ACCEPTED, PARTIAL], REJECTED)
+    return candidates.assign(kept=as_column(kept, candidates), decision=decision, reason=reasons)

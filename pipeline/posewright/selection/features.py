@@ -1,0 +1,62 @@
+"""The pose representation of Ukita and Uematsu: relations between joints, and HOG around them."""
+
+from itertools import combinations
+
+import numpy as np
+from skimage.feature import hog
+
+from posewright.data.poses import Array, Poses, known
+from posewright.models.views import PLAIN, render_views, to_frame
+
+MAX_TRIPLES = 1200
+"""A skeleton of more than 20 joints uses an evenly spaced choice of its triples."""
+_HOG_VIEW, _HOG_CELL, _WINDOW_CELLS = 144, 8, 3
+
+
+def relations(poses: Poses) -> tuple[Array, Array, Array]:
+    """Distances and orientations of all pairs, and the inner angles of all triples, in radians.
+
+    That is 91, 91 and 1092 columns for 14 joints. Distances are relative to the pose's mean one.
+    """
+    joints = range(poses.shape[1])
+    first, second = np.array(list(combinations(joints, 2)), dtype=int).reshape(-1, 2).T
+    triples = np.array(list(combinations(joints, 3)), dtype=int).reshape(-1, 3)
+    triples = triples[:: 1 + len(triples) // MAX_TRIPLES]
+    points = (poses[..., 0] + 1j * poses[..., 1]).astype(np.complex64)
+    spans = points[:, second] - points[:, first]
+    lengths = np.abs(spans)
+    count = np.isfinite(lengths).sum(axis=1, keepdims=True).clip(min=1)
+    size = np.nansum(lengths, axis=1, keepdims=True) / count.astype(np.float32)
+    corner, left, right = np.concatenate([np.roll(triples, turn, axis=1) for turn in range(3)]).T
+    turns = (points[:, left] - points[:, corner]) * np.conj(points[:, right] - points[:, corner])
+    return lengths / size.clip(min=1e-6), np.angle(spans), np.abs(np.angle(turns))
+
+
+def part_windows(image: Array, box: Array, poses: Poses) -> Array:
+    """(poses, joints * 81) HOG of a window, a sixth of the frame wide, around each joint.
+
+    As in a part model, HOG is computed once for the image and windows snap to its cells.
+    """
+    blocks = hog(
+        render_views(image, box, [PLAIN], _HOG_VIEW)[0],
+        pixels_per_cell=(_HOG_CELL, _HOG_CELL),
+        cells_per_block=(_WINDOW_CELLS, _WINDOW_CELLS),
+        feature_vector=False,
+        channel_axis=-1,
+    )
+    cells = (np.nan_to_num(to_frame(poses, box)) + 1) / 2 * _HOG_VIEW // _HOG_CELL
+    block = (cells.astype(int) - _WINDOW_CELLS // 2).clip(0, len(blocks) - 1)
+    windows = blocks[block[..., 1], block[..., 0]].astype(np.float32)
+    windows[~known(poses)] = np.nan
+    return np.asarray(windows.reshape(len(poses), -1))
+
+
+def pose_features(image: Array, box: Array, poses: Poses, *, circular: bool = False) -> Array:
+    """(poses, features) for poses in one image; NaN where a joint is missing.
+
+    With `circular`, orientations come as sine and cosine, so that distances between features mean
+    something across the jump from pi to -pi.
+    """
+    distances, orientations, angles = relations(poses)
+    directions = [np.sin(orientations), np.cos(orientations)] if circular else [orientations]
+    return np.hstack([distances, *directions, angles, part_windows(image, box, poses)])
