@@ -1,0 +1,25 @@
+"""What `workspace.yaml` loads: the project in the current folder, or in POSEWRIGHT_PROJECT."""
+
+import os
+
+import dagster as dg
+
+from posewright import Project
+from posewright_assets.assets import project_assets
+from posewright_assets.resources import project_resource
+from posewright_assets.sensors import outside_runs_sensor
+
+
+def project_definitions(project: Project) -> dg.Definitions:
+    return dg.Definitions(
+        assets=project_assets(project.runner()),
+        jobs=[dg.define_asset_job("learning_loop", description="Brings every asset up to date.")],
+        sensors=[outside_runs_sensor(project)],
+        resources={"params": project_resource(project)},
+        executor=dg.in_process_executor,  # a process per step would import PyTorch each time
+    )
+
+
+@dg.definitions
+def definitions() -> dg.Definitions:
+    return project_definitions(Project.open(os.environ.get("POSEWRIGHT_PROJECT", ".")))

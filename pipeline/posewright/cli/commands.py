@@ -1,0 +1,115 @@
+"""One function per command. Each returns its result twice: for `--json`, and for a person."""
+
+import os
+import shlex
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from posewright.cli import text
+from posewright.errors import UserError
+from posewright.steps.project import Project
+from posewright.store.params_file import parse_setting
+
+Result = tuple[dict[str, Any], str]
+
+
+def demo(args: Namespace) -> Result:
+    from posewright.steps.demo_project import run_demo
+
+    project = run_demo(args.project / args.folder, _settings(args))
+    state = project.status()
+    where = os.path.relpath(project.root)
+    ledger = project.ledger()
+    accepted = ledger["source"][ledger["decision"] != "rejected"]
+    example = Path(accepted.iloc[-1]).name if len(accepted) else "im0001.jpg"
+    return asdict(state), f"{text.status(state)}\n\n{text.where_to_look(where, example)}"
+
+
+def init(args: Namespace) -> Result:
+    folder = args.project / args.folder
+    project = Project.create(folder, {"recipe": args.recipe} | _settings(args), args.preset)
+    hint = f"posewright -C {shlex.quote(str(folder))} add PATH --as labelled"
+    return {"project": str(project.root)}, f"Made a project in {folder}. Next: {hint}"
+
+
+def add(args: Namespace) -> Result:
+    added = Project.open(args.project).add(args.path, args.role, args.range, args.actions)
+    lines = [f"Added {added.added} samples as {args.role}."]
+    lines += [f"{added.present} were there already."] if added.present else []
+    leaks = [
+        f"{copy} is the test image {test}. It stays out of training." for test, copy in added.leaks
+    ]
+    return asdict(added), "\n".join(lines + text.some(leaks) + text.some(added.problems))
+
+
+def inspect(args: Namespace) -> Result:
+    from posewright.steps import standalone
+
+    report = standalone.inspect(args.path)
+    lines = [
+        f"{key.replace('_', ' ')}: {', '.join(value) if isinstance(value, list) else value}"
+        for key, value in report.items()
+        if key != "problems" and value != []
+    ]
+    return report, "\n".join(lines + text.some(report["problems"]))
+
+
+def run(args: Namespace) -> Result:
+    project = Project.open(args.project)
+    result = project.run(_settings(args))
+    work = f"Ran {len(result.ran)} steps; {len(result.skipped)} were up to date."
+    return asdict(result), f"{work}\n{text.status(project.status())}"
+
+
+def step(args: Namespace) -> Result:
+    ran = Project.open(args.project).make(args.name)
+    return {"ran": ran}, f"{args.name} is up to date."
+
+
+def status(args: Namespace) -> Result:
+    state = Project.open(args.project).status()
+    return asdict(state), text.status(state)
+
+
+def ui(args: Namespace) -> Result:
+    from posewright.cli.ui import serve
+
+    project = Project.open(args.project)
+    project.runner()  # a mistake in params.yaml is better told here than in a browser
+    return {"url": serve(project.root, args.port)}, "The UI has stopped."
+
+
+def explain(args: Namespace) -> Result:
+    lineage = Project.open(args.project).explain(args.image)
+    return asdict(lineage), text.lineage(lineage)
+
+
+def predict(args: Namespace) -> Result:
+    from posewright.data.formats import read_dataset
+    from posewright.steps import standalone
+
+    if args.out.suffix.lower() != ".csv":
+        raise UserError(f"{args.out}: predictions are written as CSV, so it must end in .csv.")
+    dataset = read_dataset(args.path).between(args.range)
+    if args.model:
+        from posewright.models.model import Model
+
+        model = Model.load(args.model)
+    else:
+        model = Project.open(args.project).model()
+    report = standalone.predict(model, dataset, args.out)
+    done = f"Wrote poses for {report['images']} images to {args.out}."
+    return report, "\n".join([done, *text.some(report["problems"])])
+
+
+def evaluate(args: Namespace) -> Result:
+    from posewright.steps import standalone
+
+    score = standalone.evaluate(args.truth, args.predictions)
+    return asdict(score), text.score(score)
+
+
+def _settings(args: Namespace) -> dict[str, Any]:
+    return dict(parse_setting(setting) for setting in args.set)

@@ -1,0 +1,93 @@
+"""Parsing the command line, and printing a result or a mistake."""
+
+import argparse
+import json
+import logging
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from posewright.data.roles import ROLES
+from posewright.errors import UserError
+from posewright.params import PRESETS, RECIPES
+
+
+def main(argv: list[str] | None = None) -> int:
+    args = _parser().parse_args(argv, argparse.Namespace(project=Path(), json=False))
+    from posewright.cli import commands
+
+    log = logging.getLogger("posewright")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        with redirect_stdout(sys.stderr):  # standard output is for the result alone
+            result, text = getattr(commands, args.command)(args)
+    except (UserError, OSError) as error:
+        print(f"posewright: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("posewright: interrupted. Finished steps are kept.", file=sys.stderr)
+        return 130
+    print(json.dumps(result, allow_nan=False) if args.json else text)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    common = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    common.add_argument("-C", dest="project", type=Path, metavar="DIR", help="the project's folder")
+    common.add_argument("--json", action="store_true", help="print one JSON object")
+    parser = argparse.ArgumentParser(
+        prog="posewright",
+        description="Pose models from a few hundred labels, with the lineage of each pseudo-label.",
+        parents=[common],
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, what: str, *, ranged: bool = False) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=what, description=what, parents=[common])
+        if ranged:
+            sub.add_argument("path", type=Path, metavar="PATH")
+            sub.add_argument("--range", metavar="1-500", help="only these images, counted from 1")
+        return sub
+
+    def settable(sub: argparse.ArgumentParser) -> None:
+        what = "write a parameter to params.yaml first, such as selection.keep=0.7"
+        sub.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=what)
+
+    demo = command("demo", "run the whole loop on rendered figures")
+    demo.add_argument("folder", nargs="?", type=Path, default="posewright-demo", metavar="DIR")
+    settable(demo)
+
+    init = command("init", "make a new project, under git and DVC")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    init.add_argument("--recipe", choices=list(RECIPES), default="default")
+    init.add_argument("--model", choices=["heatmap"], default="heatmap")
+    init.add_argument("--preset", choices=list(PRESETS), default="default")
+    settable(init)
+
+    add = command("add", "copy data into the project", ranged=True)
+    add.add_argument("--as", dest="role", choices=ROLES, required=True)
+    add.add_argument("--actions", type=Path, metavar="FILE", help="a CSV of image and action")
+
+    inspect = command("inspect", "show what `add` would read")
+    inspect.add_argument("path", type=Path, metavar="PATH")
+
+    settable(command("run", "bring every asset up to date"))
+    command("status", "show where the project stands")
+
+    ui = command("ui", "serve the Dagster UI on 127.0.0.1")
+    ui.add_argument("--port", type=int, default=3000)
+
+    explain = command("explain", "show where a sample's label came from")
+    explain.add_argument("image", metavar="IMAGE", help="a file, a file's name or a sample's id")
+
+    predict = command("predict", "write poses for an image or a folder", ranged=True)
+    predict.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .csv file")
+    predict.add_argument("--model", type=Path, metavar="DIR", help="default: the promoted model")
+
+    evaluate = command("evaluate", "score predictions by PCK@0.2")
+    evaluate.add_argument("--truth", type=Path, required=True, metavar="PATH")
+    evaluate.add_argument("--predictions", type=Path, required=True, metavar="FILE")
+
+    command("step", "bring one step up to date, as dvc.yaml does").add_argument("name")
+    return parser

@@ -1,0 +1,45 @@
+"""The demo's data and parameters. The checkout's own `params.yaml` has the same."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from posewright.data.figures import ACTIONS_FILE, write_figures
+from posewright.data.formats import read_dataset
+from posewright.data.roles import Role
+from posewright.params import RenderParams
+from posewright.steps.step import Task
+from posewright.store.sources import add_dataset
+from posewright.store.summary import Summary
+
+DEMO_PARAMS: dict[str, Any] = {
+    "encoder.image_size": 126,
+    "features.views": 10,
+    "training.steps": 400,
+    "actions.min_labels": 5,
+    "actions.steps": 10,
+    "selection.keep": 0.7,
+    "retraining.steps": 400,
+    "final.steps": 1000,
+}
+
+
+def rendered_parts(counts: RenderParams) -> Iterator[tuple[Path, Role, str, Path]]:
+    """Render the figures, and give the arguments of one `add` for each role."""
+    sizes: dict[Role, int] = {"labelled": counts.labelled, "weak": counts.weak, "test": counts.test}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, done = Path(scratch, "figures"), 0
+        write_figures(folder, sum(sizes.values()))
+        for role, size in sizes.items():
+            if size:
+                yield folder, role, f"{done + 1}-{done + size}", folder / ACTIONS_FILE
+            done += size
+
+
+def render_sources(task: Task) -> Summary:
+    counts = {}
+    for folder, role, span, actions in rendered_parts(task.params.render or RenderParams()):
+        dataset = read_dataset(folder, actions).between(span)
+        counts[str(role)] = add_dataset(task.out, dataset, role).added
+    return Summary(f"Rendered {sum(counts.values())} figures.", counts)

@@ -1,0 +1,30 @@
+"""The demo: an ordinary project, filled with rendered figures, run and committed."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from posewright.errors import UserError
+from posewright.params import RenderParams
+from posewright.steps.demo import DEMO_PARAMS, rendered_parts
+from posewright.steps.project import Project
+from posewright.store import versioning
+
+_MARK = ".posewright-demo"
+_AUTHOR = ("-c", "user.name=Posewright demo", "-c", "user.email=demo@posewright.invalid")
+
+
+def run_demo(folder: Path, changes: Mapping[str, Any]) -> Project:
+    """Make the demo in an empty `folder`, or bring the one that is there up to date."""
+    if not (folder / _MARK).exists():
+        if folder.exists() and any(folder.iterdir()):
+            raise UserError(f"{folder}: is not empty, and is not a demo. Name a new folder.")
+        Project.create(folder, DEMO_PARAMS | dict(changes), own_git=True)
+        (folder / _MARK).touch()
+    project = Project.open(folder)
+    for part in rendered_parts(RenderParams()):
+        project.add(*part)
+    project.run(changes)
+    versioning.git(project.root, "add", "--all")
+    versioning.git(project.root, *_AUTHOR, "commit", "--no-gpg-sign", "-m", "Run the demo")
+    return project

@@ -1,0 +1,62 @@
+"""`dvc.yaml`, made from the list of steps."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from posewright.errors import UserError
+from posewright.params import RECIPES
+from posewright.steps.graph import FINAL, REPORT
+from posewright.steps.step import Step
+
+_COMMAND = "posewright step"
+_HEADER = f"# Posewright rewrites each `{_COMMAND}` stage from params.yaml, and keeps your own.\n"
+_RECIPE_DECIDES = {key.partition(".")[0] for key in RECIPES["default"]}
+
+
+def dvc_yaml(steps: list[Step], path: Path) -> str:
+    """What the file at `path` should hold. All in it that is not Posewright's is kept."""
+    yaml = YAML()
+    try:
+        text = path.read_text(encoding="utf-8") if path.exists() else ""
+        document = yaml.load(text) or {}
+        stages = document.setdefault("stages", {})
+        ours = {n: s for n, s in stages.items() if str(s.get("cmd")).startswith(_COMMAND)}
+    except (YAMLError, AttributeError, UnicodeDecodeError) as error:
+        raise UserError(f"{path}: not a valid DVC pipeline. Mend it, or delete it.") from error
+    wanted = {step.name: _stage(step) for step in steps}
+    if ours == wanted:
+        return text
+    document["stages"] = wanted | {name: stages[name] for name in stages if name not in ours}
+    document.setdefault("metrics", [f"{REPORT}/metrics.json"])
+    document.setdefault(
+        "plots",
+        [
+            {f"{REPORT}/rounds.csv": {"x": "round", "y": "validation_pck"}},
+            {
+                f"{REPORT}/joints.csv": {
+                    "x": "validation_pck",
+                    "y": "joint",
+                    "template": "bar_horizontal",
+                }
+            },
+            {f"{FINAL}/loss.csv": {"x": "step", "y": "loss"}},
+        ],
+    )
+    dumped = io.StringIO()
+    yaml.dump(document, dumped)
+    return _HEADER + dumped.getvalue().removeprefix(_HEADER)
+
+
+def _stage(step: Step) -> dict[str, Any]:
+    recipe = ["recipe"] if _RECIPE_DECIDES & set(step.params) else []
+    stage = {
+        "cmd": f"{_COMMAND} {step.name}",
+        "deps": sorted(set(step.inputs.values())),
+        "params": [*recipe, *step.params],
+        # DVC would otherwise delete the output first, and with it the stamp that allows a skip.
+        "outs": [{step.output: {"persist": True}}],
+    }
+    return {key: value for key, value in stage.items() if value}

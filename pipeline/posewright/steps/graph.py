@@ -1,0 +1,206 @@
+"""The one list of steps. The Dagster assets and `dvc.yaml` are both made from it."""
+
+from posewright.params import Params
+from posewright.steps.step import Check, Step
+from posewright.store.layout import DATA, ENTRIES, OUTPUTS, SEALED, SKELETON
+
+SOURCES = "The images, poses and tags as they were added. One row is one image in one role."
+DISJOINT = Check("disjoint", "No image is in two splits.", blocking=True)
+NO_WORSE = Check(
+    "no_worse_on_validation", "Validation PCK is at least the previous model's.", blocking=False
+)
+PROMOTED = f"{OUTPUTS}/promoted_model"
+FINAL = f"{OUTPUTS}/final_model"
+REPORT = f"{OUTPUTS}/final_report"
+
+_SPLITS = f"{OUTPUTS}/splits"
+_SEEING = {"skeleton": f"{OUTPUTS}/samples/{SKELETON}", "plan": f"{OUTPUTS}/features/plan.json"}
+_TRAINING = _SEEING | {name: f"{_SPLITS}/{name}.parquet" for name in ("train", "validation")}
+_POOL = {"pool": f"{_SPLITS}/pool.parquet"}
+
+
+def data_folder(params: Params) -> str:
+    return f"{OUTPUTS}/sources" if params.render else DATA
+
+
+def list_steps(params: Params) -> list[Step]:
+    """Every step, each after all that it reads."""
+    data = data_folder(params)
+    steps = _preparation(params)
+    # Only these inputs hold truth that training must not see, and only reports get them.
+    reporting = _SEEING | {
+        "validation": f"{_SPLITS}/validation.parquet",
+        "test": f"{_SPLITS}/test.parquet",
+        "sealed": f"{data}/{SEALED}",
+    }
+    labels, models = f"{_SPLITS}/start", f"{OUTPUTS}/action_models"
+    first = Step(
+        "report",
+        "reporting:report_round",
+        "PCK of the supervised model, which the rounds are compared with.",
+        "initial",
+        reporting | {"model": f"{OUTPUTS}/initial_model", "labels": labels},
+        round=0,
+    )
+    steps.append(first)
+    reports = {"report 0": first.output}
+    for number in range(1, int(params.resolved().max_rounds) + 1):
+        steps += _round(number, labels, models, reporting | reports)
+        labels, models, reports[f"report {number}"] = (step.output for step in steps[-3:])
+    return steps + _ending(labels, reporting | reports)
+
+
+def _preparation(params: Params) -> list[Step]:
+    data = data_folder(params)
+    weights = {"weights": params.encoder.weights} if params.encoder.weights else {}
+    rendering = Step("sources", "demo:render_sources", SOURCES, "data", {}, ("render",))
+    return [
+        *([rendering] if params.render else []),
+        Step(
+            "samples",
+            "preparation:list_samples",
+            "One row is one subject in one image, with its role and action tag.",
+            "data",
+            {"entries": f"{data}/{ENTRIES}", "skeleton": f"{data}/{SKELETON}"},
+        ),
+        Step(
+            "splits",
+            "preparation:split_samples",
+            "The samples to train on, to validate on, to pseudo-label (the pool) and to test on, "
+            "and the backgrounds.",
+            "data",
+            {"samples": f"{OUTPUTS}/samples/samples.parquet", "skeleton": _SEEING["skeleton"]},
+            check=DISJOINT,
+        ),
+        Step(
+            "features",
+            "encoding:encode_views",
+            "The encoder's tokens for augmented views of each sample. They are cached outside "
+            "DVC, and encoded again if they are lost.",
+            "data",
+            {"skeleton": _SEEING["skeleton"], "splits": _SPLITS} | weights,
+            ("encoder", "features"),
+        ),
+        Step(
+            "initial_model",
+            "training:train_initial_model",
+            "The heatmap model of round 0, trained on the labelled samples alone.",
+            "initial",
+            _TRAINING,
+            ("seed", "head", "training"),
+        ),
+        Step(
+            "action_models",
+            "training:train_action_models",
+            "The initial model, fine-tuned on each action that has enough labels.",
+            "initial",
+            _TRAINING | _POOL | {"model": f"{OUTPUTS}/initial_model"},
+            ("seed", "training", "actions"),
+        ),
+    ]
+
+
+def _round(number: int, labels: str, models: str, reporting: dict[str, str]) -> list[Step]:
+    """`labels` and `models` are the outputs of the round before."""
+    here = f"{OUTPUTS}/round_{number}"
+
+    def step(
+        kind: str,
+        function: str,
+        description: str,
+        inputs: dict[str, str],
+        params: tuple[str, ...] = (),
+        carries: str | None = None,
+        check: Check | None = None,
+    ) -> Step:
+        inputs = _SEEING | inputs | {"previous": labels}
+        group = f"round_{number}"
+        return Step(kind, function, description, group, inputs, params, number, carries, check)
+
+    return [
+        step(
+            "candidates",
+            "proposing:propose_candidates",
+            "One row is one proposed pose for a sample in the pool.",
+            _POOL | {"models": models},
+            ("candidates",),
+        ),
+        step(
+            "selector",
+            "selecting:fit_selector",
+            "What tells good candidates from bad: a threshold per joint, or an SVM per action.",
+            {
+                "candidates": f"{here}/candidates",
+                "models": models,
+                "train": _TRAINING["train"],
+                "backgrounds": f"{_SPLITS}/backgrounds.parquet",
+            },
+            ("seed", "candidates", "selection"),
+        ),
+        step(
+            "selected_poses",
+            "selecting:select_poses",
+            "One row is the selector's verdict on one candidate.",
+            {"candidates": f"{here}/candidates", "selector": f"{here}/selector"},
+        ),
+        step(
+            "cluster_partitions",
+            "clustering:partition_poses",
+            "One row is a sample's best candidate, its cluster within its action, and whether "
+            "that cluster is an outlier.",
+            {"selected": f"{here}/selected_poses"},
+            ("seed", "clustering"),
+        ),
+        step(
+            "pseudo_labels",
+            "labelling:write_pseudo_labels",
+            "One row is one pseudo-label to train on. Beside them is this round's ledger, with "
+            "one row for each decision on a candidate.",
+            {"selected": f"{here}/selected_poses", "clusters": f"{here}/cluster_partitions"},
+            ("selection", "clustering"),
+            carries="previous",
+        ),
+        step(
+            "retrained_models",
+            "training:retrain_models",
+            "The general model and the action models, trained on with the pseudo-labels.",
+            _TRAINING | _POOL | {"labels": f"{here}/pseudo_labels", "models": models},
+            ("seed", "training", "retraining", "actions"),
+            carries="models",
+        ),
+        step(
+            "report",
+            "reporting:report_round",
+            "PCK of this round's general model, and the precision of its pseudo-labels.",
+            reporting | {"model": f"{here}/retrained_models", "labels": f"{here}/pseudo_labels"},
+            check=NO_WORSE,
+        ),
+    ]
+
+
+def _ending(labels: str, reporting: dict[str, str]) -> list[Step]:
+    return [
+        Step(
+            "final_model",
+            "training:train_final_model",
+            "A new model, trained on all labels and pseudo-labels. Its folder loads alone.",
+            "final",
+            _TRAINING | {"labels": labels},
+            ("seed", "head", "training", "final"),
+        ),
+        Step(
+            "final_report",
+            "reporting:report_final",
+            "PCK of the final model for each joint and action, and of every round.",
+            "final",
+            reporting | {"model": FINAL, "labels": labels},
+            check=NO_WORSE,
+        ),
+        Step(
+            "promoted_model",
+            "promotion:promote_model",
+            "The model that `posewright predict` uses.",
+            "final",
+            {"model": FINAL, "score": f"{REPORT}/validation.json"},
+        ),
+    ]

@@ -1,0 +1,67 @@
+"""The step that settles a round: its pseudo-labels, its ledger, and whether another follows."""
+
+import pandas as pd
+
+from posewright.params import Params
+from posewright.selection.decisions import BY_CLUSTER, kept_poses, with_clusters
+from posewright.steps.step import Task
+from posewright.steps.task_data import SAMPLE, as_rows, draw, skeleton_of
+from posewright.store.layout import CLUSTERS, DECISIONS, PSEUDO_LABELS
+from posewright.store.ledger import write_ledger
+from posewright.store.loop_state import LoopState
+from posewright.store.summary import Summary
+
+
+def write_pseudo_labels(task: Task) -> Summary:
+    joints, state = len(skeleton_of(task).joints), LoopState.read(task.inputs["previous"])
+    clusters = pd.read_parquet(task.inputs["clusters"] / CLUSTERS)
+    decisions = pd.read_parquet(task.inputs["selected"] / DECISIONS).merge(
+        clusters.astype({"cluster": "Int64", "outlier": "boolean"}),
+        how="left",
+        on=["sample", "rank"],
+    )
+    decisions["round"] = task.round
+    if state.next == "cluster":
+        decisions = with_clusters(decisions, joints)
+    write_ledger(task.out, decisions)
+
+    earlier = pd.read_parquet(task.inputs["previous"] / PSEUDO_LABELS)
+    labels = kept_poses(decisions, joints)[[*SAMPLE, "x", "y", "round", "reason"]]
+    labels["new"] = ~labels["sample"].isin(earlier["sample"])
+    new, by_cluster = labels["new"].sum(), (labels["new"] & (labels["reason"] == BY_CLUSTER)).sum()
+    if task.params.selection.method == "svm" and len(earlier):
+        # In the paper an image that has joined the training set stays, with its latest pose.
+        kept = earlier[~earlier["sample"].isin(labels["sample"])].assign(new=False)
+        labels = pd.concat([labels, kept]).sort_values("sample")
+    labels.to_parquet(task.out / PSEUDO_LABELS, index=False)
+    following = next_state(state, task.round, new, task.params)
+    following.write(task.out)
+
+    reasons = decisions[decisions["best"]].value_counts(["decision", "reason"])
+    ending = f" The loop ends: {following.reason}." if following.next == "stop" else ""
+    return Summary(
+        f"{len(labels)} pseudo-labels, {new} of them new.{ending}",
+        {
+            "pseudo-labels": len(labels),
+            "new": new,
+            "new through clustering": by_cluster,
+            "ledger rows": len(decisions),
+        },
+        {"reasons": as_rows(reasons.to_frame("samples"))},
+        draw(task, "pseudo-labels", labels),
+    )
+
+
+def next_state(state: LoopState, number: int, new: int, params: Params) -> LoopState:
+    """The selector's rounds come first, and then clustering until no new image comes."""
+    if state.next == "cluster":
+        return state if new else LoopState("stop", f"round {number} brought no new image")
+    # Whole poses are done once none is new, while single joints go on getting better.
+    exhausted = params.selection.method == "svm" and not new
+    if number < params.selection.rounds and not exhausted:
+        return state
+    if params.clustering.accept:
+        return LoopState("cluster")
+    if exhausted:
+        return LoopState("stop", f"round {number} brought no new image")
+    return LoopState("stop", f"selection.rounds is {params.selection.rounds}")

@@ -1,0 +1,258 @@
+"""A project: what the commands, the Dagster assets and Python programs all work through."""
+
+import logging
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from filelock import FileLock, Timeout
+
+from posewright.data.roles import Role
+from posewright.errors import UserError
+from posewright.params import PRESETS, Params
+from posewright.steps.dvc_pipeline import dvc_yaml
+from posewright.steps.graph import PROMOTED
+from posewright.steps.runner import Runner
+from posewright.store import layout, versioning
+from posewright.store.files import hash_value, read_json, write_text
+from posewright.store.params_file import load_params, new_params_text
+from posewright.store.stamps import STAMP, hash_content
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from posewright.models.model import Model
+    from posewright.steps.lineage import Lineage
+    from posewright.store.sources import Added
+
+log = logging.getLogger("posewright")
+AnyPath = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    ran: list[str]
+    skipped: list[str]
+
+
+@dataclass(frozen=True)
+class Status:
+    recipe: str
+    model: str | None
+    """The promoted model's folder."""
+    stale: list[str]
+    rounds: list[dict[str, Any]]
+    """Each has `round`, its validation `pck`, `pseudo_labels`, and the rest of its report."""
+    final: dict[str, Any] | None
+    """The same for the final model."""
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    @classmethod
+    def open(cls, folder: AnyPath = ".") -> Self:
+        root = Path(folder).resolve()
+        if not (root / layout.PARAMS).is_file():
+            raise UserError(
+                f"{root}: not a project, as it has no {layout.PARAMS}. "
+                "Make one with `posewright init DIR`, or name one with -C DIR."
+            )
+        return cls(root)
+
+    @classmethod
+    def create(
+        cls,
+        folder: AnyPath,
+        params: Mapping[str, Any] | None = None,
+        preset: str = "default",
+        *,
+        own_git: bool = False,
+    ) -> Self:
+        """A new project under git and DVC. `params` are by dotted key, and outrank the preset."""
+        root = Path(folder).resolve()
+        if preset not in PRESETS:
+            raise UserError(f"The presets are {', '.join(PRESETS)}, not {preset!r}.")
+        text = new_params_text(PRESETS[preset] | dict(params or {}))
+        for name in (layout.PARAMS, layout.DATA, layout.OUTPUTS, *layout.FIXED_FILES):
+            if (root / name).exists():
+                raise UserError(
+                    f"{root}: already has `{name}`. Start the project in another folder."
+                )
+        root.mkdir(parents=True, exist_ok=True)
+        versioning.initialise(root, own_git=own_git)
+        with (root / ".gitignore").open("a", encoding="utf-8") as ignored:
+            ignored.write("\n" * bool(ignored.tell()) + "\n".join(layout.IGNORED) + "\n")
+        for name, content in (layout.FIXED_FILES | {layout.PARAMS: text}).items():
+            write_text(root / name, content)
+        project = cls(root)
+        project._save(project.runner(), text)
+        return project
+
+    @property
+    def params(self) -> Params:
+        return load_params(self.root / layout.PARAMS)[0]
+
+    def runner(self) -> Runner:
+        return Runner(self.root, self.params)
+
+    def add(
+        self, path: AnyPath, role: Role, span: str | None = None, actions: AnyPath | None = None
+    ) -> "Added":
+        """Copy data in, and put it under DVC. `span` is a range such as "1-500"."""
+        from posewright.data.formats import read_dataset
+        from posewright.store.sources import add_dataset
+
+        if self.params.render:
+            raise UserError(
+                f"{self.root}: renders its own data, as `render` is set in {layout.PARAMS}. "
+                "Make a project for yours with `posewright init DIR`."
+            )
+        dataset = read_dataset(Path(path), Path(actions) if actions else None).between(span)
+        with self._lock():
+            self._require_pulled()
+            added = add_dataset(self.root / layout.DATA, dataset, role)
+        self.record()
+        return added
+
+    def run(self, changes: Mapping[str, Any] | None = None) -> RunResult:
+        """Write `changes` to `params.yaml`, bring every step up to date, and record it in DVC."""
+        with self._lock():
+            runner = self._configure(changes)
+            ran = [step.name for step in runner.steps if runner.run(step)]
+            rounds = {Path(step.output).parent.name for step in runner.steps}
+            for folder in (self.root / layout.OUTPUTS).glob("round_[0-9]*"):
+                if folder.name not in rounds:  # a query over all rounds' ledgers would find it
+                    shutil.rmtree(folder)
+        self.record()
+        return RunResult(ran, [step.name for step in runner.steps if step.name not in ran])
+
+    def configure(self, changes: Mapping[str, Any]) -> None:
+        """Write `changes` to `params.yaml`, if the project can run with them."""
+        with self._lock():
+            self._configure(changes)
+
+    def make(self, name: str) -> list[str]:
+        """Bring one step up to date, with all that it builds on, and name the steps that ran."""
+        with self._lock():
+            runner = self.runner()
+            needed = runner.needed_for(runner.step(name))
+            self._require_data(runner)
+            return [step.name for step in needed if runner.run(step)]
+
+    def record(self) -> None:
+        """Record the data and each current step in DVC, waiting for any DVC command to end."""
+        while True:
+            try:
+                # Let go between tries: the DVC command may be `repro`, whose stages need the lock.
+                with self._lock():
+                    return self._record()
+            except versioning.BusyError:
+                log.info("Waiting for another DVC command to end.")
+                time.sleep(2)
+
+    def status(self) -> Status:
+        runner = self.runner()
+        reports = {}
+        for step in runner.steps:
+            if (file := self.root / step.output / layout.METRICS).exists():
+                metrics = read_json(file)
+                reports[step.round] = {"pck": metrics.pop("validation_pck", None)} | metrics
+        final = reports.pop(None, None)
+        model = str(self.root / PROMOTED) if (self.root / PROMOTED).exists() else None
+        stale = [step.name for step in runner.stale()]
+        return Status(runner.params.recipe, model, stale, list(reports.values()), final)
+
+    def model(self) -> "Model":
+        """The promoted model."""
+        if not (self.root / PROMOTED).exists():
+            raise UserError(
+                f"{self.root}: has no promoted model. Train one with `posewright run`, "
+                "or fetch it with `dvc pull`."
+            )
+        from posewright.models.model import Model
+
+        return Model.load(self.root / PROMOTED, self.params.compute)
+
+    def ledger(self) -> "pd.DataFrame":
+        """Every decision on a candidate, in all rounds."""
+        from posewright.store.ledger import read_ledger
+
+        return read_ledger(self.root / step.output for step in self.runner().steps)
+
+    def explain(self, image: AnyPath) -> "Lineage":
+        """Where a sample's label came from. `image` is a file, a file's name or a sample's id."""
+        from posewright.steps.lineage import explain
+
+        return explain(self.runner(), str(image))
+
+    def _configure(self, changes: Mapping[str, Any] | None) -> Runner:
+        params, text = load_params(self.root / layout.PARAMS, changes)
+        runner = Runner(self.root, params)
+        if runner.stale():  # find out now what would stop the run, while nothing is changed yet
+            self._require_data(runner)
+            from posewright.models.encoder import pretrained_encoder
+            from posewright.models.hardware import Hardware
+
+            pretrained_encoder(params.encoder, Hardware.choose(params.compute), self.root)
+        self._save(runner, text)
+        return runner
+
+    def _save(self, runner: Runner, params_text: str) -> None:
+        pipeline = dvc_yaml(runner.steps, self.root / layout.DVC_YAML)
+        for name, text in {layout.PARAMS: params_text, layout.DVC_YAML: pipeline}.items():
+            path = self.root / name
+            if not path.exists() or path.read_text(encoding="utf-8-sig") != text:
+                write_text(path, text)
+
+    def _require_pulled(self) -> None:
+        data = self.root / layout.DATA
+        if data.with_suffix(".dvc").exists() and not (data / layout.ENTRIES).exists():
+            raise UserError(f"{self.root}: its data is not here. Fetch it with `dvc pull`.")
+
+    def _require_data(self, runner: Runner) -> None:
+        if runner.params.render or runner.is_current(runner.step("samples")):
+            return
+        from posewright.store.sources import require_labels
+
+        self._require_pulled()
+        require_labels(self.root / layout.DATA)
+
+    def _record(self) -> None:
+        params, text = load_params(self.root / layout.PARAMS)
+        runner = Runner(self.root, params)
+        stale = runner.stale()
+        current = [step for step in runner.steps if step not in stale]
+        watched = [f"{step.output}/{STAMP}" for step in current]
+        watched += [f"{layout.DATA}/{name}" for name in (layout.ENTRIES, layout.SEALED)]
+        watched += [f"{layout.DATA}.dvc", layout.PARAMS, layout.DVC_YAML, "dvc.lock"]
+
+        def state() -> str:
+            return hash_value({name: hash_content(self.root / name) for name in watched})
+
+        # Starting DVC takes seconds, so remember how things stood when it last had them all.
+        marker = self.root / layout.LOCAL / "recorded"
+        if not marker.exists() or marker.read_text(encoding="utf-8") != state():
+            self._save(runner, text)
+            versioning.record(self.root, [step.name for step in current])
+            write_text(marker, state())
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        """The system frees it when its holder dies."""
+        lock = FileLock(self.root / layout.LOCAL / "lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            log.info("Waiting for another Posewright command in this project to end.")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()

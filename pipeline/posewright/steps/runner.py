@@ -1,0 +1,124 @@
+"""Running a step, unless its stamp says that its output is current."""
+
+import importlib
+import logging
+import time
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, cast
+
+from posewright.errors import UserError
+from posewright.params import Params
+from posewright.steps.graph import data_folder, list_steps
+from posewright.steps.step import Step, Task
+from posewright.store.files import replacing_folder
+from posewright.store.layout import IMAGES, LEDGER
+from posewright.store.loop_state import LoopState
+from posewright.store.stamps import (
+    code_version,
+    copy_content,
+    hash_content,
+    is_current,
+    write_stamp,
+)
+from posewright.store.summary import Summary
+
+log = logging.getLogger("posewright")
+
+# `compute` says how, not what. The other two reach the stamps through the features' plan.
+_OPEN_TO_ALL = ("compute", "encoder", "features")
+
+
+class Runner:
+    """The steps of one project under one set of parameters."""
+
+    def __init__(self, root: Path, params: Params) -> None:
+        self.root, self.params = root, params.resolved()
+        self.steps = list_steps(params)
+
+    def step(self, name: str) -> Step:
+        for step in self.steps:
+            if step.name == name:
+                return step
+        raise UserError(
+            f"{name} is not a step under this params.yaml. `posewright run` brings dvc.yaml "
+            "up to date."
+        )
+
+    def upstream(self, step: Step) -> list[Step]:
+        return [other for other in self.steps if step.reads(other.output)]
+
+    def direct_upstream(self, step: Step) -> list[Step]:
+        """Those of `upstream` that `step` does not also reach through another of them."""
+        upstream = self.upstream(step)
+        implied = {earlier.name for other in upstream for earlier in self.needed_for(other)[:-1]}
+        return [other for other in upstream if other.name not in implied]
+
+    def needed_for(self, target: Step) -> list[Step]:
+        """`target` and all that it builds on, in order."""
+        needed = [target]
+        for step in reversed(self.steps[: self.steps.index(target)]):
+            if any(later.reads(step.output) for later in needed):
+                needed.append(step)
+        return needed[::-1]
+
+    def stale(self) -> list[Step]:
+        """The steps that are not current, and all that build on them."""
+        stale: list[Step] = []
+        for step in self.steps:
+            if any(step.reads(other.output) for other in stale) or not self.is_current(step):
+                stale.append(step)
+        return stale
+
+    def is_current(self, step: Step) -> bool:
+        return is_current(self.root / step.output, self._origin(step))
+
+    def run(self, step: Step) -> bool:
+        """Bring one step up to date, and say whether that took any work."""
+        origin = self._origin(step)
+        if is_current(self.root / step.output, origin):
+            return False
+        self._obey_checks(step)
+        log.info("%s ...", step.name)
+        started = time.monotonic()
+        with replacing_folder(self.root / step.output) as out:
+            summary = self._make(step, out)
+            summary.write(out)
+            write_stamp(out, origin)
+        log.info("%s done in %.1f s. %s", step.name, time.monotonic() - started, summary.headline)
+        if summary.verdict and not summary.verdict.passed:
+            log.warning("%s: %s", step.name, summary.verdict.message)
+        return True
+
+    def _origin(self, step: Step) -> dict[str, Any]:
+        return {
+            "code": code_version(step.module),
+            "params": self.params.model_dump(mode="json", include=set(step.params)),
+            "inputs": {name: hash_content(self.root / path) for name, path in step.inputs.items()},
+        }
+
+    def _obey_checks(self, step: Step) -> None:
+        for other in self.upstream(step):
+            if other.check and other.check.blocking:
+                verdict = Summary.read(self.root / other.output).verdict
+                if verdict and not verdict.passed:
+                    raise UserError(f"{other.name}: {verdict.message}")
+
+    def _make(self, step: Step, out: Path) -> Summary:
+        inputs = {name: self.root / path for name, path in step.inputs.items()}
+        if "previous" in inputs and (state := LoopState.read(inputs["previous"])).next == "stop":
+            if step.carries:
+                copy_content(inputs[step.carries], out, LEDGER)
+            return Summary(f"Passed through: {state.reason}.")
+        allowed = {name: getattr(self.params, name) for name in (*step.params, *_OPEN_TO_ALL)}
+        images = self.root / data_folder(self.params) / IMAGES
+        task = Task(
+            inputs,
+            cast(Params, SimpleNamespace(**allowed)),
+            step.round or 0,
+            out,
+            self.root,
+            images,
+        )
+        function = getattr(importlib.import_module(step.module), step.function.partition(":")[2])
+        return cast(Summary, function(task))

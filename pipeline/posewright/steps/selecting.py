@@ -1,0 +1,128 @@
+"""The steps that fit a round's selector, and apply it."""
+
+import numpy as np
+import pandas as pd
+from safetensors.numpy import load_file, save_file
+
+from posewright.data.poses import Array, poses_of, stack, with_poses
+from posewright.errors import UserError
+from posewright.models.action_models import GENERAL
+from posewright.models.views import PLAIN_VIEWS
+from posewright.selection.decisions import (
+    REJECTED,
+    by_confidence,
+    by_margin,
+    confidence_thresholds,
+    kept_poses,
+)
+from posewright.selection.svm import fit_svm, jitter, margins
+from posewright.steps.encoding import open_bank
+from posewright.steps.pose_features import features_of
+from posewright.steps.proposing import propose
+from posewright.steps.step import Task
+from posewright.steps.task_data import (
+    actions_of,
+    as_rows,
+    draw,
+    skeleton_of,
+    table,
+    with_pseudo_labels,
+)
+from posewright.store.files import hash_file
+from posewright.store.layout import CANDIDATES, DECISIONS
+from posewright.store.summary import Summary
+
+_SELECTOR = "selector.safetensors"
+_THRESHOLDS = "thresholds"
+_ROWS_AT_ONCE = 5000
+
+
+def fit_selector(task: Task) -> Summary:
+    """Writes `thresholds`, or an SVM for each proposing model under the name of its folder."""
+    fit = _fit_svms if task.params.selection.method == "svm" else _fit_thresholds
+    weights, summary = fit(task, pd.read_parquet(task.inputs["candidates"] / CANDIDATES))
+    save_file(weights, task.out / _SELECTOR)
+    summary.facts["method"] = task.params.selection.method
+    summary.facts["selector"] = hash_file(task.out / _SELECTOR)[:16]
+    return summary
+
+
+def _fit_thresholds(task: Task, candidates: pd.DataFrame) -> tuple[dict[str, Array], Summary]:
+    params, joints = task.params.selection, skeleton_of(task).joints
+    probability = stack(candidates["probability"][candidates["rank"] == 0], len(joints))
+    thresholds = confidence_thresholds(probability, params.keep, params.min_confidence)
+    by_joint = pd.DataFrame(
+        {"threshold": thresholds, "kept (%)": 100 * (probability >= thresholds).mean(axis=0)},
+        pd.Index(joints, name="joint"),
+    )
+    headline = f"Thresholds from {thresholds.min():.2f} to {thresholds.max():.2f}."
+    return {_THRESHOLDS: thresholds}, Summary(headline, tables={"by joint": as_rows(by_joint)})
+
+
+def _fit_svms(task: Task, candidates: pd.DataFrame) -> tuple[dict[str, Array], Summary]:
+    params, bank = task.params.selection, open_bank(task)
+    skeleton, joints = bank.skeleton, len(bank.skeleton.joints)
+    backgrounds = table(task, "backgrounds").head(params.backgrounds)
+    if backgrounds.empty:
+        raise UserError(
+            "The SVM needs backgrounds, and the subjects fill all labelled images. "
+            "Add images without a subject: posewright add FOLDER --as background."
+        )
+    trusted = with_pseudo_labels(table(task, "train"), task.inputs["previous"])
+    rng = np.random.default_rng([task.params.seed, task.round])
+    weights, report, figures = {}, [], {}
+    for folder, proposed in candidates.groupby("proposer"):
+        action = None if folder == GENERAL else proposed["action"].iloc[0]
+        own = trusted if action is None else trusted[trusted["action"] == action]
+        shifted = [
+            [pose, *jitter(pose, skeleton, params.epsilon, params.jitters, rng)]
+            for pose in poses_of(own, joints)
+        ]
+        right = with_poses(
+            own.loc[own.index.repeat(1 + params.jitters)].reset_index(drop=True),
+            np.concatenate(shifted),
+        )
+        wrong = propose(task, bank, task.inputs["models"] / str(folder), backgrounds, PLAIN_VIEWS)
+        positives, negatives = (features_of(rows, task.images, joints) for rows in (right, wrong))
+        weights[str(folder)] = fit_svm(positives, negatives, params.svm_c, task.params.seed)
+        report.append(
+            {"action": action or "(general)", "positives": len(right), "negatives": len(wrong)}
+        )
+        figures = figures or (
+            draw(task, "positives", right) | draw(task, "negatives", wrong[wrong["rank"] == 0])
+        )
+    facts = {"SVMs": len(weights), "features": positives.shape[1]}
+    return weights, Summary(f"{len(weights)} linear SVMs.", facts, {"SVMs": report}, figures)
+
+
+def select_poses(task: Task) -> Summary:
+    candidates = pd.read_parquet(task.inputs["candidates"] / CANDIDATES)
+    selector, joints = task.inputs["selector"] / _SELECTOR, len(skeleton_of(task).joints)
+    weights = load_file(selector)
+    if _THRESHOLDS in weights:
+        decisions = by_confidence(candidates, weights[_THRESHOLDS])
+    else:
+        margin = np.empty(len(candidates))
+        batches = candidates.groupby("proposer").cumcount() // _ROWS_AT_ONCE
+        for (folder, _), rows in candidates.groupby(["proposer", batches]):
+            margin[rows.index] = margins(
+                weights[str(folder)], features_of(rows, task.images, joints)
+            )
+        decisions = by_margin(candidates, margin, joints)
+    decisions = decisions.assign(selector=hash_file(selector)[:16])
+    decisions.to_parquet(task.out / DECISIONS, index=False)
+
+    best = decisions[decisions["best"]]
+    selected = kept_poses(best, joints)
+    share = 100 * stack(best["kept"], joints).mean()
+    return Summary(
+        f"Selected {len(selected)} of {len(best)} samples, and {share:.0f}% of all joints.",
+        {
+            "selected": len(selected),
+            "rejected": len(best) - len(selected),
+            "joints kept (%)": share,
+        },
+        {"by action": as_rows(pd.crosstab(actions_of(best), best["decision"]))},
+        draw(task, "selected", selected)
+        | draw(task, "rejected", best[best["decision"] == REJECTED]),
+    )

@@ -1,0 +1,63 @@
+"""What a step is, and what it is given when it runs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from posewright.params import Params
+from posewright.store.layout import OUTPUTS
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    description: str
+    blocking: bool
+
+
+@dataclass(frozen=True)
+class Step:
+    """One Dagster asset and one DVC stage, with one output folder."""
+
+    kind: str
+    function: str
+    """`module:name` within `posewright.steps`. It is imported only when the step has to run."""
+    description: str
+    group: str
+    inputs: dict[str, str]
+    """Paths within the project, by the name that the function knows them by."""
+    params: tuple[str, ...] = ()
+    """The top-level parameters that decide its result."""
+    round: int | None = None
+    carries: str | None = None
+    """The input that is passed on once the loop has stopped; without one, the output is empty."""
+    check: Check | None = None
+
+    @property
+    def name(self) -> str:
+        return self.kind if self.round is None else f"round_{self.round}_{self.kind}"
+
+    @property
+    def output(self) -> str:
+        folder = self.kind if self.round is None else f"round_{self.round}/{self.kind}"
+        return f"{OUTPUTS}/{folder}"
+
+    @property
+    def module(self) -> str:
+        return f"posewright.steps.{self.function.partition(':')[0]}"
+
+    def reads(self, folder: str) -> bool:
+        return any(f"{path}/".startswith(f"{folder}/") for path in self.inputs.values())
+
+
+@dataclass(frozen=True)
+class Task:
+    """A step's function gets one of these, fills `out`, and returns a `Summary`."""
+
+    inputs: dict[str, Path]
+    params: Params
+    """Only what the step declared, so that no parameter can change a result behind its stamp."""
+    round: int
+    out: Path
+    root: Path
+    images: Path
+    """Not among the inputs, because the tables name each image by the hash of its content."""

@@ -1,0 +1,1 @@
+"""What a project keeps on disk: parameters, data, stamps, the ledger and DVC."""

@@ -1,0 +1,39 @@
+"""The names of a project's files, and the fixed ones that a new project starts with."""
+
+PARAMS = "params.yaml"
+DVC_YAML = "dvc.yaml"
+DATA = "data"
+OUTPUTS = "outputs"
+LOCAL = ".posewright"
+"""Belongs to one machine, and can be deleted: the feature cache, the lock, Dagster's history."""
+CACHE = f"{LOCAL}/features"
+
+# Within the data folder.
+ENTRIES = "entries.parquet"
+SKELETON = "skeleton.json"
+SEALED = "sealed.parquet"
+IMAGES = "images"
+
+# Within the steps' outputs.
+CANDIDATES = "candidates.parquet"
+DECISIONS = "decisions.parquet"
+CLUSTERS = "clusters.parquet"
+PSEUDO_LABELS = "pseudo_labels.parquet"
+LEDGER = "ledger.parquet"
+METRICS = "metrics.json"
+CARD = "model.json"
+TRAINING_SET = "training_set.parquet"
+
+IGNORED = (f"/{DATA}", f"/{OUTPUTS}", f"/{LOCAL}", "/.tmp_dagster_home_*")
+FIXED_FILES = {
+    "workspace.yaml": """\
+load_from:
+  - python_module:
+      module_name: posewright_assets.definitions
+      location_name: posewright
+""",
+    "dagster.yaml": """\
+telemetry:
+  enabled: false
+""",
+}
