@@ -33,7 +33,7 @@ def _asset(step: Step, runner: Runner) -> dg.AssetsDefinition:
 
     @dg.asset(
         key=key,
-        deps=deps or ([_SOURCES] if step.reads(DATA) else []),
+        deps=deps or ([_SOURCES.key] if step.reads(DATA) else []),
         description=step.description,
         group_name=step.group,
         check_specs=checks,

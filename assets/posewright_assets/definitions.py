@@ -9,11 +9,18 @@ from posewright_assets.assets import project_assets
 from posewright_assets.resources import project_resource
 from posewright_assets.sensors import outside_runs_sensor
 
+_LOOP = dg.define_asset_job(
+    "learning_loop",
+    description="Brings every asset up to date.",
+    # Changes nothing, but shows in the Launchpad where parameters go.
+    config={"resources": {"params": {"config": {"version": 1}}}},
+)
+
 
 def project_definitions(project: Project) -> dg.Definitions:
     return dg.Definitions(
         assets=project_assets(project.runner()),
-        jobs=[dg.define_asset_job("learning_loop", description="Brings every asset up to date.")],
+        jobs=[_LOOP],
         sensors=[outside_runs_sensor(project)],
         resources={"params": project_resource(project)},
         executor=dg.in_process_executor,  # a process per step would import PyTorch each time

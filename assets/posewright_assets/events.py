@@ -17,7 +17,8 @@ VERSION_TAG = "dagster/data_version"
 
 
 def asset_key(step: Step) -> dg.AssetKey:
-    return dg.AssetKey(step.name)
+    """As its folder in `outputs`. The graph shows the last part, within the round's group."""
+    return dg.AssetKey(Path(step.output).parts[1:])
 
 
 @dataclass
@@ -55,7 +56,10 @@ class Outcome:
         return {
             "result": summary.headline,
             **{name: value for name, value in summary.facts.items() if value is not None},
-            **{Path(name).stem: _image(name, data) for name, data in summary.figures.items()},
+            **{
+                Path(name).stem.replace("-", " "): _image(name, data)
+                for name, data in summary.figures.items()
+            },
             **{name: _table(rows) for name, rows in summary.tables.items() if rows},
             "work": work,
             "folder": dg.MetadataValue.path(self.root / self.step.output),

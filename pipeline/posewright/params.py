@@ -19,98 +19,98 @@ class EncoderParams(Section):
     """A timm vision transformer on the Hugging Face hub."""
     weights: str | None = None
     """A local safetensors file to use in place of the download."""
-    image_size: int = Field(252, ge=56, le=1024)
+    image_size: int = Field(default=252, ge=56, le=1024)
     """Side of the square view, in pixels; a multiple of the patch size."""
-    blocks: tuple[int, ...] = Field((8, 10, 12), min_length=1)
+    blocks: tuple[int, ...] = Field(default=(8, 10, 12), min_length=1)
     """The transformer blocks, from 1, whose tokens the head reads."""
 
 
 class FeatureParams(Section):
-    views: int = Field(10, ge=2, le=256)
+    views: int = Field(default=10, ge=2, le=256)
     """Views of each training image that are encoded once and cached."""
-    cache_gb: float = Field(20.0, gt=0)
+    cache_gb: float = Field(default=20.0, gt=0)
     """Cap on the cache. Above it each image gets fewer views."""
 
 
 class HeadParams(Section):
-    stages: int = Field(2, ge=1, le=8)
+    stages: int = Field(default=2, ge=1, le=8)
     """Stages; each refines the heatmaps of the one before."""
-    width: int = Field(128, ge=64, le=1024, multiple_of=64)
+    width: int = Field(default=128, ge=64, le=1024, multiple_of=64)
     """Channels of each stage."""
 
 
 class TrainingParams(Section):
-    steps: int = Field(1000, ge=1)
+    steps: int = Field(default=1000, ge=1)
     """Optimiser steps of the initial model."""
-    batch_size: int = Field(16, ge=1, le=4096)
+    batch_size: int = Field(default=16, ge=1, le=4096)
     """Views in a step."""
-    learning_rate: float = Field(2e-3, gt=0, le=1)
+    learning_rate: float = Field(default=4e-3, gt=0, le=1)
     """Peak of the one-cycle schedule."""
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
     """Share of the encoder's channels, and of its tokens, hidden in each view."""
 
 
 class RetrainingParams(Section):
-    steps: int = Field(400, ge=1)
+    steps: int = Field(default=400, ge=1)
     """Steps that each round goes on training the general model."""
 
 
 class FinalParams(Section):
-    steps: int = Field(2000, ge=1)
+    steps: int = Field(default=2000, ge=1)
     """Steps of the final model, which starts afresh."""
 
 
 class ActionParams(Section):
     models: Auto | Literal["always", "validated", "never"] = "auto"
     """Use action models: always, never, or where validated as better than the general one."""
-    min_labels: int = Field(10, ge=1)
+    min_labels: int = Field(default=10, ge=1)
     """An action with fewer labelled training samples uses the general model."""
-    steps: int = Field(25, ge=1)
+    steps: int = Field(default=25, ge=1)
     """Steps of fine-tuning for each action."""
-    learning_rate: float = Field(2e-4, gt=0, le=1)
+    learning_rate: float = Field(default=2e-4, gt=0, le=1)
     """Peak learning rate of that fine-tuning."""
 
 
 class CandidateParams(Section):
-    views: int = Field(4, ge=1, le=256)
+    views: int = Field(default=4, ge=1, le=256)
     """Views whose heatmaps are averaged before the search."""
-    peaks: int = Field(3, ge=1, le=20)
+    peaks: int = Field(default=3, ge=1, le=20)
     """Local maxima taken from each joint's heatmap in each stage."""
-    min_peak: float = Field(0.02, ge=0, le=1)
+    min_peak: float = Field(default=0.02, ge=0, le=1)
     """The loose threshold: the probability that a second-best maximum must hold."""
-    per_sample: int = Field(10, ge=1, le=1000)
+    per_sample: int = Field(default=10, ge=1, le=1000)
     """The search keeps this many of the best combinations."""
 
 
 class SelectionParams(Section):
     method: Auto | Literal["confidence", "svm"] = "auto"
     """confidence keeps single joints; svm, the paper's selector, keeps whole poses."""
-    rounds: int = Field(2, ge=1)
+    rounds: int = Field(default=2, ge=1)
     """Rounds in which the selector alone decides."""
-    keep: float = Field(0.8, gt=0, le=1)
+    keep: float = Field(default=0.8, gt=0, le=1)
     """confidence: the share of each joint's proposals that is kept."""
-    min_confidence: float = Field(0.3, ge=0, le=1)
+    min_confidence: float = Field(default=0.3, ge=0, le=1)
     """confidence: a joint below this is never kept."""
-    epsilon: float = Field(0.7, ge=0, le=2)
+    epsilon: float = Field(default=0.7, ge=0, le=2)
     """svm: how far the joints of a positive may be shifted, in limb lengths."""
-    jitters: int = Field(5, ge=0, le=100)
+    jitters: int = Field(default=5, ge=0, le=100)
     """svm: shifted copies of each positive."""
-    backgrounds: int = Field(150, ge=1)
+    backgrounds: int = Field(default=150, ge=1)
     """svm: at most this many backgrounds give the negatives."""
-    svm_c: float = Field(0.01, gt=0)
+    svm_c: float = Field(default=0.01, gt=0)
     """svm: the penalty on margin violations."""
 
 
 class ClusteringParams(Section):
     accept: Auto | bool = "auto"
     """After the selector's rounds, also accept the poses outside outlier clusters."""
-    alpha: float = Field(1 / 3, gt=0)
+    alpha: float = Field(default=1 / 3, gt=0)
     """Concentration of the Dirichlet process, and alpha of the outlier test."""
-    dimensions: int = Field(6, ge=2, le=100)
+    dimensions: int = Field(default=6, ge=2, le=100)
     """Principal components of the pose feature that are clustered."""
-    max_clusters: int = Field(20, ge=1, le=1000)
+    max_clusters: int = Field(default=20, ge=1, le=1000)
     """Truncation of the Dirichlet process, for each action."""
-    small: int = Field(3, ge=1)
+    small: int = Field(default=3, ge=1)
     """Only a cluster of at most this many poses can be an outlier."""
 
 
@@ -124,11 +124,11 @@ class ComputeParams(Section):
 
 
 class RenderParams(Section):
-    labelled: int = Field(40, ge=2)
+    labelled: int = Field(default=40, ge=2)
     """Figures with a pose."""
-    weak: int = Field(320, ge=0)
+    weak: int = Field(default=320, ge=0)
     """Figures with an action tag only."""
-    test: int = Field(120, ge=0)
+    test: int = Field(default=120, ge=0)
     """Figures for the report."""
 
 
@@ -138,7 +138,7 @@ class Params(Section):
     recipe: Recipe = "default"
     """default, supervised, or the paper's semi, weak or weakc. It fills in max_rounds,
     actions.models, selection.method and clustering.accept where they are auto."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds training, jitter and clustering."""
     max_rounds: Auto | Annotated[int, Field(ge=0, le=50)] = "auto"
     """Rounds in the graph. Those after convergence pass their inputs through."""

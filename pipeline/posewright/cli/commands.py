@@ -1,6 +1,5 @@
 """One function per command. Each returns its result twice: for `--json`, and for a person."""
 
-import os
 import shlex
 from argparse import Namespace
 from dataclasses import asdict
@@ -20,7 +19,7 @@ def demo(args: Namespace) -> Result:
 
     project = run_demo(args.project / args.folder, _settings(args))
     state = project.status()
-    where = os.path.relpath(project.root)
+    where = str(args.project / args.folder)
     ledger = project.ledger()
     accepted = ledger["source"][ledger["decision"] != "rejected"]
     example = Path(accepted.iloc[-1]).name if len(accepted) else "im0001.jpg"

@@ -1,6 +1,7 @@
 """Parsing the command line, and printing a result or a mistake."""
 
 import argparse
+import io
 import json
 import logging
 import sys
@@ -28,6 +29,10 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("posewright: interrupted. Finished steps are kept.", file=sys.stderr)
         return 130
+    finally:
+        log.handlers.clear()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # file names can hold any byte
     print(json.dumps(result, allow_nan=False) if args.json else text)
     return 0
 

@@ -32,7 +32,7 @@ def serve(root: Path, port: int) -> str:
         signal.signal(number, signal.default_int_handler)
     options = ["--host", _HOST, "--port", str(port), "--log-level", "error"]
     dagster = subprocess.Popen(
-        [sys.executable, "-m", "dagster", "dev", *options],
+        [sys.executable, "-W", "ignore", "-m", "dagster", "dev", *options],
         cwd=root,
         env=os.environ | {"DAGSTER_HOME": str(home)},
         stdout=sys.stderr,
@@ -42,7 +42,7 @@ def serve(root: Path, port: int) -> str:
         if dagster.wait():
             raise UserError("Dagster has stopped. Its messages above say why.")
     except KeyboardInterrupt:
-        dagster.send_signal(signal.SIGINT)
+        dagster.terminate()
         with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
             dagster.wait(_PATIENCE)
     finally:

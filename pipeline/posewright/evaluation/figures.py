@@ -61,7 +61,8 @@ def _draw(tile: Array, pose: Array, skeleton: Skeleton) -> None:
     for a, b in skeleton.limbs:
         if a in points and b in points:
             colour = colours[a] if colours[a] == colours[b] else _MIDDLE
-            cv2.line(tile, points[a], points[b], colour, 1, cv2.LINE_AA)
+            cv2.line(tile, points[a], points[b], (0, 0, 0), 3, cv2.LINE_AA)
+            cv2.line(tile, points[a], points[b], colour, 2, cv2.LINE_AA)
     for joint, point in points.items():
         cv2.circle(tile, point, 3, (0, 0, 0), -1, cv2.LINE_AA)
         cv2.circle(tile, point, 2, colours[joint], -1, cv2.LINE_AA)

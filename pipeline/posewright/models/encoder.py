@@ -71,7 +71,7 @@ class Encoder:
             output_fmt="NLC",
             intermediates_only=True,
         )
-        return torch.cat(layers, dim=-1).unflatten(1, (self.grid, self.grid))
+        return torch.cat(layers, dim=-1).view(len(views), self.grid, self.grid, self.channels)
 
 
 @lru_cache(maxsize=1)

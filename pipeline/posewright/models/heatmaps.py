@@ -39,7 +39,7 @@ def frame_heatmaps(
     `matrices` is (samples, views, 2, 3), and `features` has those views in that order.
     """
     with hardware.autocast():
-        maps = head.eval()(features).exp()
+        maps: Tensor = head.eval()(features).exp()
     flat = matrices.reshape(-1, 2, 3)
     mirrored = torch.from_numpy(is_mirrored(flat)).to(maps.device)
     maps[mirrored] = maps[mirrored][:, :, skeleton.flip_order]
@@ -48,7 +48,9 @@ def frame_heatmaps(
     warped = F.grid_sample(maps.flatten(1, 2), grid, align_corners=False).view(maps.shape)
     warped *= torch.linalg.det(theta[:, :, :2]).abs()[:, None, None, None, None]
     seen = (grid.abs() <= 1).all(dim=-1).unflatten(0, matrices.shape[:2]).sum(dim=1)
-    mean = warped.unflatten(0, matrices.shape[:2]).sum(dim=1) / seen[:, None, None].clamp(min=1)
+    mean: Tensor = warped.unflatten(0, matrices.shape[:2]).sum(dim=1) / seen[:, None, None].clamp(
+        min=1
+    )
     return mean / mean.sum(dim=(-2, -1), keepdim=True)
 
 
@@ -57,10 +59,12 @@ def find_peaks(heatmaps: Tensor, count: int) -> Peaks:
     side = heatmaps.shape[-1]
     maps = heatmaps.reshape(-1, side, side)
     reach = max(1, round(PEAK_RADIUS * side / 2))
+    # A slight tilt, or two cells of equal height would both be peaks.
+    tilted = maps * torch.linspace(1, 1.002, side**2, device=maps.device).view(side, side)
     # Two passes in one direction each cost far less than one over the square.
-    highest = F.max_pool1d(maps, 2 * reach + 1, 1, reach).mT.contiguous()
+    highest = F.max_pool1d(tilted, 2 * reach + 1, 1, reach).mT.contiguous()
     highest = F.max_pool1d(highest, 2 * reach + 1, 1, reach).mT
-    height, cell = (maps * (maps == highest)).flatten(1).topk(count)
+    height, cell = (maps * (tilted == highest)).flatten(1).topk(count)
     offsets = torch.arange(-reach, reach + 1, device=maps.device)
     rows, columns = (cell // side)[..., None] + offsets, (cell % side)[..., None] + offsets
     which = torch.arange(len(maps), device=maps.device)[:, None, None, None]
@@ -74,7 +78,8 @@ def find_peaks(heatmaps: Tensor, count: int) -> Peaks:
     points = (2 * centre.take_along_dim(order[..., None], dim=1) + 1) / side - 1
     shape = (*heatmaps.shape[:-2], count)
     return Peaks(
-        points.double().cpu().numpy().reshape(*shape, 2), mass.cpu().numpy().reshape(shape)
+        points.cpu().numpy().reshape(*shape, 2).astype(np.float64),
+        mass.cpu().numpy().reshape(shape).astype(np.float64),
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import lightning
 import numpy as np
 import torch
-from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from torch import Tensor
 
 from posewright.data.poses import Poses
@@ -28,7 +28,7 @@ class _Fitting(lightning.LightningModule):
     def __init__(self, head: Head, params: TrainingParams) -> None:
         super().__init__()
         self.head, self.params = head, params
-        self.losses: list[Tensor] = []
+        self.losses: list[float] = []
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         features, poses = batch
@@ -37,7 +37,8 @@ class _Fitting(lightning.LightningModule):
         features *= features.new_empty(count, 1, 1, channels).bernoulli_(keep) / keep
         features *= features.new_empty(count, rows, columns, 1).bernoulli_(keep)
         loss = heatmap_loss(self.head(features), poses)
-        self.losses.append(loss.detach())
+        # Not as a tensor: each would pin freed memory around it, megabytes a step in all.
+        self.losses.append(loss.item())
         return loss
 
     def configure_optimizers(self) -> Any:
@@ -78,12 +79,12 @@ def train_head(
             devices=1,
             precision=_PRECISIONS[hardware.precision],
             max_steps=params.steps,
-            deterministic="warn",
+            deterministic="warn" if hardware.device == "cuda" else None,
             barebones=True,
             plugins=[LightningEnvironment()],  # one process, even inside a SLURM or MPI job
         ).fit(fitting, _batches(bank, subjects, poses, views, params, seed))
     head.to(hardware.device).eval()
-    return torch.stack(fitting.losses).tolist()
+    return fitting.losses
 
 
 def _batches(

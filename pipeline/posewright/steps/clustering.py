@@ -40,5 +40,6 @@ def partition_poses(task: Task) -> Summary:
         f"{clusters} clusters; {outliers} poses are outliers.",
         {"clusters": clusters, "outlier poses": outliers},
         {"by action": by_action},
-        {"clusters.png": cluster_maps(groups)} | draw(task, "outliers", best[partition["outlier"]]),
+        {"cluster-map.png": cluster_maps(groups)}
+        | draw(task, "outliers", best[partition["outlier"]]),
     )

@@ -69,4 +69,6 @@ def encode_views(task: Task) -> Summary:
         "cache (GB)": min(len(wanted) / max(bank.capacity, 1), 1) * task.params.features.cache_gb,
     }
     capped = " (held down by features.cache_gb)" if views < task.params.features.views else ""
-    return Summary(f"{views} views of each sample{capped}.", facts, {}, {"views.jpg": example})
+    return Summary(
+        f"{views} views of each sample{capped}.", facts, {}, {"views-sheet.jpg": example}
+    )

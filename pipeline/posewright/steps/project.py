@@ -1,7 +1,6 @@
 """A project: what the commands, the Dagster assets and Python programs all work through."""
 
 import logging
-import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -126,10 +125,6 @@ class Project:
         with self._lock():
             runner = self._configure(changes)
             ran = [step.name for step in runner.steps if runner.run(step)]
-            rounds = {Path(step.output).parent.name for step in runner.steps}
-            for folder in (self.root / layout.OUTPUTS).glob("round_[0-9]*"):
-                if folder.name not in rounds:  # a query over all rounds' ledgers would find it
-                    shutil.rmtree(folder)
         self.record()
         return RunResult(ran, [step.name for step in runner.steps if step.name not in ran])
 
@@ -228,6 +223,8 @@ class Project:
         params, text = load_params(self.root / layout.PARAMS)
         runner = Runner(self.root, params)
         stale = runner.stale()
+        if not stale:
+            runner.drop_old_rounds()
         current = [step for step in runner.steps if step not in stale]
         watched = [f"{step.output}/{STAMP}" for step in current]
         watched += [f"{layout.DATA}/{name}" for name in (layout.ENTRIES, layout.SEALED)]

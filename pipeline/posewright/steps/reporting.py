@@ -71,8 +71,10 @@ def _report(
     history = pd.DataFrame([*_earlier(task), {"round": name} | metrics]).set_index("round")
     history = history.rename(columns=_LABELS, index=str)
     summary.tables = {"by round": as_rows(history)} | summary.tables
-    if len(history) > 1 and (lines := {c: history[c] for c in history if c.endswith("PCK")}):
-        summary.figures = {"PCK by round.png": curves(lines, "round", "PCK@0.2")} | summary.figures
+    if len(history) > 1 and (
+        lines := {c: history[c] for c in history.columns if c.endswith("PCK")}
+    ):
+        summary.figures = {"pck-curve.png": curves(lines, "round", "PCK@0.2")} | summary.figures
     if baseline:
         summary.verdict = compare(metrics.get("validation_pck"), baseline[0])
     return metrics, summary
@@ -90,7 +92,8 @@ def _score_model(task: Task, folder: Path, sealed: pd.DataFrame) -> tuple[dict[s
     bank = open_bank(task)
     model, skeleton = Model.load(folder, encoder=bank.encoder), bank.skeleton
     test = table(task, "test").drop(columns="action").join(sealed, on="sample", how="inner")
-    metrics, by_joint, by_group, by_action, figures = {}, {}, {}, {}, {}
+    metrics, by_joint, by_group, figures = {}, {}, {}, {}
+    by_action: dict[str, dict[str, float | None]] = {}
     for split, rows in {"validation": table(task, "validation"), "test": test}.items():
         predicted = cached_poses(model.head, bank, subjects_of(rows))
         truth = poses_of(rows, len(skeleton.joints))
@@ -102,7 +105,7 @@ def _score_model(task: Task, folder: Path, sealed: pd.DataFrame) -> tuple[dict[s
             score.pck_per_group,
         )
         groups = rows.groupby(actions_of(rows)).indices
-        by_action[key] = {action: percent(hits[members]) for action, members in groups.items()}
+        by_action[key] = {str(action): percent(hits[members]) for action, members in groups.items()}
         if split == "validation":
             worst = np.argsort(-(hits == 0).sum(axis=1), kind="stable")
             figures = draw(task, "worst on validation", rows.iloc[worst], predicted[worst])

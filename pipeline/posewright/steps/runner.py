@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import shutil
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ from posewright.params import Params
 from posewright.steps.graph import data_folder, list_steps
 from posewright.steps.step import Step, Task
 from posewright.store.files import replacing_folder
-from posewright.store.layout import IMAGES, LEDGER
+from posewright.store.layout import IMAGES, LEDGER, OUTPUTS
 from posewright.store.loop_state import LoopState
 from posewright.store.stamps import (
     code_version,
@@ -89,6 +90,13 @@ class Runner:
         if summary.verdict and not summary.verdict.passed:
             log.warning("%s: %s", step.name, summary.verdict.message)
         return True
+
+    def drop_old_rounds(self) -> None:
+        """Remove rounds that the graph no longer has. A query over all ledgers would find them."""
+        rounds = {Path(step.output).parent.name for step in self.steps}
+        for folder in (self.root / OUTPUTS).glob("round_[0-9]*"):
+            if folder.name not in rounds:
+                shutil.rmtree(folder)
 
     def _origin(self, step: Step) -> dict[str, Any]:
         return {

@@ -70,7 +70,8 @@ def _fit_svms(task: Task, candidates: pd.DataFrame) -> tuple[dict[str, Array], S
         )
     trusted = with_pseudo_labels(table(task, "train"), task.inputs["previous"])
     rng = np.random.default_rng([task.params.seed, task.round])
-    weights, report, figures = {}, [], {}
+    weights, report = {}, []
+    figures: dict[str, bytes] = {}
     for folder, proposed in candidates.groupby("proposer"):
         action = None if folder == GENERAL else proposed["action"].iloc[0]
         own = trusted if action is None else trusted[trusted["action"] == action]

@@ -40,7 +40,11 @@ def draw(task: Task, name: str, rows: pd.DataFrame, poses: Poses | None = None) 
     if poses is None and "x" in rows:
         poses = poses_of(rows, len(skeleton.joints))
     images = [read_image(task.images / image) for image in rows["image"]]
-    return {f"{name}.jpg": sheet(images, rows[BOX].to_numpy(float), poses, skeleton)}
+    return {
+        f"{name.replace(' ', '-')}-sheet.jpg": sheet(
+            images, rows[BOX].to_numpy(float), poses, skeleton
+        )
+    }
 
 
 def actions_of(rows: pd.DataFrame) -> "pd.Series[str]":

@@ -176,6 +176,6 @@ class _Trainer:
                     predicted, poses_of(self.validation, self.joints), model.skeleton
                 ).pck,
             },
-            figures={"loss.png": curves({"training": loss}, "step", "cross-entropy")}
+            figures={"loss-curve.png": curves({"training": loss}, "step", "cross-entropy")}
             | draw(self.task, "validation", self.validation, predicted),
         )

@@ -8,8 +8,10 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.representer import RoundTripRepresenter, SafeRepresenter
 
 from posewright.errors import UserError
 from posewright.params import Params, Section, locate
@@ -125,11 +127,16 @@ def _commented(section: Section) -> CommentedMap:
     return document
 
 
+class _Representer(RoundTripRepresenter):
+    """Spells out `null`. It is a subclass because DVC writes its files with the original."""
+
+
+_Representer.add_representer(type(None), SafeRepresenter.represent_none)
+
+
 def _dump(document: dict[str, Any]) -> str:
     yaml, text = YAML(), io.StringIO()
     yaml.width = 1000
-    yaml.representer.add_representer(
-        type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
+    yaml.Representer = _Representer
     yaml.dump(document, text)
     return text.getvalue()

@@ -1,5 +1,6 @@
 """Action tags, from a table with the columns `image` and `action`."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from posewright.data.formats.delimited import read_table
 from posewright.data.names import NameIndex
 from posewright.errors import UserError
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _ALIASES = dict.fromkeys(("file", "filename", "file_name", "file name", "path"), "image") | (
     dict.fromkeys(("tag", "label", "class", "activity"), "action")
 )
@@ -15,7 +17,7 @@ _ALIASES = dict.fromkeys(("file", "filename", "file_name", "file name", "path"),
 
 def normal_tag(tag: str) -> str:
     """Tags that differ only in letter case or spacing name the same action."""
-    return " ".join(tag.lower().split())
+    return " ".join(_CONTROL.sub(" ", tag).lower().split())
 
 
 def with_actions(dataset: Dataset, path: Path, by: str | None = None) -> Dataset:
@@ -23,11 +25,10 @@ def with_actions(dataset: Dataset, path: Path, by: str | None = None) -> Dataset
     table = read_table(path, ["image", "action"], aliases=_ALIASES)
     index = NameIndex([instance.name for instance in dataset.instances])
     tags: dict[int, str] = {}
-    for line, image, action in table[table["action"] != ""].itertuples():
-        position = index.find(image, f"{path}, line {line}")
-        if position is None:
+    for line, image, action in table.itertuples():
+        position, tag = index.find(image, f"{path}, line {line}"), normal_tag(action)
+        if position is None or not tag:
             continue
-        tag = normal_tag(action)
         tag = dataset.action_aliases.get(tag, tag)
         if tags.setdefault(position, tag) != tag:
             raise UserError(f"{path}, line {line}: {image} is both {tags[position]} and {tag}.")

@@ -29,7 +29,7 @@ def predictions_table(
             "joint": np.tile(skeleton.joints, len(names)),
             "x": poses[..., 0].ravel().round(3),
             "y": poses[..., 1].ravel().round(3),
-            "confidence": confidence.ravel().astype(np.float64).round(4),
+            "confidence": confidence.ravel().round(4),
         }
     )
 
