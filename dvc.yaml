@@ -1,0 +1,346 @@
+# Posewright rewrites each `posewright step` stage from params.yaml, and keeps your own.
+stages:
+  sources:
+    cmd: posewright step sources
+    params:
+    - render
+    outs:
+    - outputs/sources:
+        persist: true
+  samples:
+    cmd: posewright step samples
+    deps:
+    - outputs/sources/entries.parquet
+    - outputs/sources/skeleton.json
+    outs:
+    - outputs/samples:
+        persist: true
+  splits:
+    cmd: posewright step splits
+    deps:
+    - outputs/samples/samples.parquet
+    - outputs/samples/skeleton.json
+    outs:
+    - outputs/splits:
+        persist: true
+  features:
+    cmd: posewright step features
+    deps:
+    - outputs/samples/skeleton.json
+    - outputs/splits
+    params:
+    - encoder
+    - features
+    outs:
+    - outputs/features:
+        persist: true
+  initial_model:
+    cmd: posewright step initial_model
+    deps:
+    - outputs/features/plan.json
+    - outputs/samples/skeleton.json
+    - outputs/splits/train.parquet
+    - outputs/splits/validation.parquet
+    params:
+    - seed
+    - head
+    - training
+    outs:
+    - outputs/initial_model:
+        persist: true
+  action_models:
+    cmd: posewright step action_models
+    deps:
+    - outputs/features/plan.json
+    - outputs/initial_model
+    - outputs/samples/skeleton.json
+    - outputs/splits/pool.parquet
+    - outputs/splits/train.parquet
+    - outputs/splits/validation.parquet
+    params:
+    - recipe
+    - seed
+    - training
+    - actions
+    outs:
+    - outputs/action_models:
+        persist: true
+  round_0_report:
+    cmd: posewright step round_0_report
+    deps:
+    - outputs/features/plan.json
+    - outputs/initial_model
+    - outputs/samples/skeleton.json
+    - outputs/sources/sealed.parquet
+    - outputs/splits/start
+    - outputs/splits/test.parquet
+    - outputs/splits/validation.parquet
+    outs:
+    - outputs/round_0/report:
+        persist: true
+  round_1_candidates:
+    cmd: posewright step round_1_candidates
+    deps:
+    - outputs/action_models
+    - outputs/features/plan.json
+    - outputs/samples/skeleton.json
+    - outputs/splits/pool.parquet
+    - outputs/splits/start
+    params:
+    - candidates
+    outs:
+    - outputs/round_1/candidates:
+        persist: true
+  round_1_selector:
+    cmd: posewright step round_1_selector
+    deps:
+    - outputs/action_models
+    - outputs/features/plan.json
+    - outputs/round_1/candidates
+    - outputs/samples/skeleton.json
+    - outputs/splits/backgrounds.parquet
+    - outputs/splits/start
+    - outputs/splits/train.parquet
+    params:
+    - recipe
+    - seed
+    - candidates
+    - selection
+    outs:
+    - outputs/round_1/selector:
+        persist: true
+  round_1_selected_poses:
+    cmd: posewright step round_1_selected_poses
+    deps:
+    - outputs/features/plan.json
+    - outputs/round_1/candidates
+    - outputs/round_1/selector
+    - outputs/samples/skeleton.json
+    - outputs/splits/start
+    outs:
+    - outputs/round_1/selected_poses:
+        persist: true
+  round_1_cluster_partitions:
+    cmd: posewright step round_1_cluster_partitions
+    deps:
+    - outputs/features/plan.json
+    - outputs/round_1/selected_poses
+    - outputs/samples/skeleton.json
+    - outputs/splits/start
+    params:
+    - recipe
+    - seed
+    - clustering
+    outs:
+    - outputs/round_1/cluster_partitions:
+        persist: true
+  round_1_pseudo_labels:
+    cmd: posewright step round_1_pseudo_labels
+    deps:
+    - outputs/features/plan.json
+    - outputs/round_1/cluster_partitions
+    - outputs/round_1/selected_poses
+    - outputs/samples/skeleton.json
+    - outputs/splits/start
+    params:
+    - recipe
+    - selection
+    - clustering
+    outs:
+    - outputs/round_1/pseudo_labels:
+        persist: true
+  round_1_retrained_models:
+    cmd: posewright step round_1_retrained_models
+    deps:
+    - outputs/action_models
+    - outputs/features/plan.json
+    - outputs/round_1/pseudo_labels
+    - outputs/samples/skeleton.json
+    - outputs/splits/pool.parquet
+    - outputs/splits/start
+    - outputs/splits/train.parquet
+    - outputs/splits/validation.parquet
+    params:
+    - recipe
+    - seed
+    - training
+    - retraining
+    - actions
+    outs:
+    - outputs/round_1/retrained_models:
+        persist: true
+  round_1_report:
+    cmd: posewright step round_1_report
+    deps:
+    - outputs/features/plan.json
+    - outputs/round_0/report
+    - outputs/round_1/pseudo_labels
+    - outputs/round_1/retrained_models
+    - outputs/samples/skeleton.json
+    - outputs/sources/sealed.parquet
+    - outputs/splits/start
+    - outputs/splits/test.parquet
+    - outputs/splits/validation.parquet
+    outs:
+    - outputs/round_1/report:
+        persist: true
+  round_2_candidates:
+    cmd: posewright step round_2_candidates
+    deps:
+    - outputs/features/plan.json
+    - outputs/round_1/pseudo_labels
+    - outputs/round_1/retrained_models
+    - outputs/samples/skeleton.json
+    - outputs/splits/pool.parquet
+    params:
+    - candidates
+    outs:
+    - outputs/round_2/candidates:
+        persist: true
+  round_2_selector:
+    cmd: posewright step round_2_selector
+    deps:
+    - outputs/features/plan.json
+    - outputs/round_1/pseudo_labels
+    - outputs/round_1/retrained_models
+    - outputs/round_2/candidates
+    - outputs/samples/skeleton.json
+    - outputs/splits/backgrounds.parquet
+    - outputs/splits/train.parquet
+    params:
+    - recipe
+    - seed
+    - candidates
+    - selection
+    outs:
+    - outputs/round_2/selector:
+        persist: true
+  round_2_selected_poses:
+    cmd: posewright step round_2_selected_poses
+    deps:
+    - outputs/features/plan.json
+    - outputs/round_1/pseudo_labels
+    - outputs/round_2/candidates
+    - outputs/round_2/selector
+    - outputs/samples/skeleton.json
+    outs:
+    - outputs/round_2/selected_poses:
+        persist: true
+  round_2_cluster_partitions:
+    cmd: posewright step round_2_cluster_partitions
+    deps:
+    - outputs/features/plan.json
+    - outputs/round_1/pseudo_labels
+    - outputs/round_2/selected_poses
+    - outputs/samples/skeleton.json
+    params:
+    - recipe
+    - seed
+    - clustering
+    outs:
+    - outputs/round_2/cluster_partitions:
+        persist: true
+  round_2_pseudo_labels:
+    cmd: posewright step round_2_pseudo_labels
+    deps:
+    - outputs/features/plan.json
+    - outputs/round_1/pseudo_labels
+    - outputs/round_2/cluster_partitions
+    - outputs/round_2/selected_poses
+    - outputs/samples/skeleton.json
+    params:
+    - recipe
+    - selection
+    - clustering
+    outs:
+    - outputs/round_2/pseudo_labels:
+        persist: true
+  round_2_retrained_models:
+    cmd: posewright step round_2_retrained_models
+    deps:
+    - outputs/features/plan.json
+    - outputs/round_1/pseudo_labels
+    - outputs/round_1/retrained_models
+    - outputs/round_2/pseudo_labels
+    - outputs/samples/skeleton.json
+    - outputs/splits/pool.parquet
+    - outputs/splits/train.parquet
+    - outputs/splits/validation.parquet
+    params:
+    - recipe
+    - seed
+    - training
+    - retraining
+    - actions
+    outs:
+    - outputs/round_2/retrained_models:
+        persist: true
+  round_2_report:
+    cmd: posewright step round_2_report
+    deps:
+    - outputs/features/plan.json
+    - outputs/round_0/report
+    - outputs/round_1/pseudo_labels
+    - outputs/round_1/report
+    - outputs/round_2/pseudo_labels
+    - outputs/round_2/retrained_models
+    - outputs/samples/skeleton.json
+    - outputs/sources/sealed.parquet
+    - outputs/splits/test.parquet
+    - outputs/splits/validation.parquet
+    outs:
+    - outputs/round_2/report:
+        persist: true
+  final_model:
+    cmd: posewright step final_model
+    deps:
+    - outputs/features/plan.json
+    - outputs/round_2/pseudo_labels
+    - outputs/samples/skeleton.json
+    - outputs/splits/train.parquet
+    - outputs/splits/validation.parquet
+    params:
+    - seed
+    - head
+    - training
+    - final
+    outs:
+    - outputs/final_model:
+        persist: true
+  final_report:
+    cmd: posewright step final_report
+    deps:
+    - outputs/features/plan.json
+    - outputs/final_model
+    - outputs/round_0/report
+    - outputs/round_1/report
+    - outputs/round_2/pseudo_labels
+    - outputs/round_2/report
+    - outputs/samples/skeleton.json
+    - outputs/sources/sealed.parquet
+    - outputs/splits/test.parquet
+    - outputs/splits/validation.parquet
+    outs:
+    - outputs/final_report:
+        persist: true
+  promoted_model:
+    cmd: posewright step promoted_model
+    deps:
+    - outputs/final_model
+    - outputs/final_report/validation.json
+    outs:
+    - outputs/promoted_model:
+        persist: true
+metrics:
+- outputs/final_report/metrics.json
+plots:
+- outputs/final_report/rounds.csv:
+    x: round
+    y: validation_pck
+- outputs/final_report/joints.csv:
+    x: validation_pck
+    y: joint
+    template: bar_horizontal
+- outputs/final_model/loss.csv:
+    x: step
+    y: loss

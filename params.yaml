@@ -1,0 +1,69 @@
+version: 1                # Format of this file.
+recipe: default           # default, supervised, or the paper's semi, weak or weakc. It fills in max_rounds, actions.models, selection.method and clustering.accept where they are auto.
+seed: 0                   # Seeds training, jitter and clustering.
+max_rounds: auto          # Rounds in the graph. Those after convergence pass their inputs through.
+
+encoder:
+  name: timm/vit_small_patch14_dinov2.lvd142m # A timm vision transformer on the Hugging Face hub.
+  weights: null           # A local safetensors file to use in place of the download.
+  image_size: 126         # Side of the square view, in pixels; a multiple of the patch size.
+  blocks: [8, 10, 12]     # The transformer blocks, from 1, whose tokens the head reads.
+
+features:
+  views: 10               # Views of each training image that are encoded once and cached.
+  cache_gb: 20.0          # Cap on the cache. Above it each image gets fewer views.
+
+head:
+  stages: 2               # Stages; each refines the heatmaps of the one before.
+  width: 128              # Channels of each stage.
+
+training:
+  steps: 400              # Optimiser steps of the initial model.
+  batch_size: 16          # Views in a step.
+  learning_rate: 0.004    # Peak of the one-cycle schedule.
+  dropout: 0.1            # Share of the encoder's channels, and of its tokens, hidden in each view.
+
+actions:
+  models: auto            # Use action models: always, never, or where validated as better than the general one.
+  min_labels: 5           # An action with fewer labelled training samples uses the general model.
+  steps: 10               # Steps of fine-tuning for each action.
+  learning_rate: 0.0002   # Peak learning rate of that fine-tuning.
+
+candidates:
+  views: 4                # Views whose heatmaps are averaged before the search.
+  peaks: 3                # Local maxima taken from each joint's heatmap in each stage.
+  min_peak: 0.02          # The loose threshold: the probability that a second-best maximum must hold.
+  per_sample: 10          # The search keeps this many of the best combinations.
+
+selection:
+  method: auto            # confidence keeps single joints; svm, the paper's selector, keeps whole poses.
+  rounds: 2               # Rounds in which the selector alone decides.
+  keep: 0.7               # confidence: the share of each joint's proposals that is kept.
+  min_confidence: 0.3     # confidence: a joint below this is never kept.
+  epsilon: 0.7            # svm: how far the joints of a positive may be shifted, in limb lengths.
+  jitters: 5              # svm: shifted copies of each positive.
+  backgrounds: 150        # svm: at most this many backgrounds give the negatives.
+  svm_c: 0.01             # svm: the penalty on margin violations.
+
+clustering:
+  accept: auto            # After the selector's rounds, also accept the poses outside outlier clusters.
+  alpha: 0.3333333333333333 # Concentration of the Dirichlet process, and alpha of the outlier test.
+  dimensions: 6           # Principal components of the pose feature that are clustered.
+  max_clusters: 20        # Truncation of the Dirichlet process, for each action.
+  small: 3                # Only a cluster of at most this many poses can be an outlier.
+
+retraining:
+  steps: 400              # Steps that each round goes on training the general model.
+
+final:
+  steps: 1000             # Steps of the final model, which starts afresh.
+
+compute:
+  device: auto            # auto takes CUDA where there is one.
+  precision: auto         # auto takes the fastest that the hardware has natively.
+  threads: auto           # CPU threads; auto leaves it to PyTorch.
+
+render:
+  labelled: 40            # Figures with a pose.
+  weak: 320               # Figures with an action tag only.
+  test: 120               # Figures for the report.

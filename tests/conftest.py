@@ -1,0 +1,65 @@
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import make_project
+from hypothesis import settings
+
+from posewright import Project
+from posewright.cli.main import main
+from posewright.data.figures import write_figures
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None)
+settings.load_profile("seeded")
+
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+os.environ["DVC_NO_ANALYTICS"] = "1"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "POSEWRIGHT_DATA" not in os.environ:
+        pytest.skip("POSEWRIGHT_DATA does not name the folder of real data")
+    return Path(os.environ["POSEWRIGHT_DATA"])
+
+
+@pytest.fixture(scope="session")
+def figures(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sources") / "figures"
+    write_figures(folder, 84)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, figures):
+    """A project that has run. Tests that change it take `project`."""
+    project = make_project(tmp_path_factory.mktemp("trained") / "project", figures)
+    project.run()
+    return project
+
+
+@pytest.fixture
+def project(trained, tmp_path):
+    return Project.open(shutil.copytree(trained.root, tmp_path / "copy"))
+
+
+@pytest.fixture
+def empty(tmp_path):
+    return Project.create(tmp_path / "empty")
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command and returns its JSON; with `fails`, its message."""
+
+    def run(*arguments, fails=False, text=False):
+        capsys.readouterr()
+        status = main([*map(str, arguments), *([] if text else ["--json"])])
+        out, err = capsys.readouterr()
+        assert (status != 0) == fails, err
+        return err if fails else out if text else json.loads(out)
+
+    return run

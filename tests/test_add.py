@@ -1,0 +1,118 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import SKELETON, snapshot
+
+from posewright import Project
+from posewright.data.poses import BOX, poses_of
+from posewright.data.splits import backgrounds_from, one_role_each, overlaps
+from posewright.store.sources import read_entries, read_sealed
+
+
+def samples(project):
+    return one_role_each(read_entries(project.root / "data"))
+
+
+def test_adding_again_changes_nothing(cli, empty, figures):
+    add = ("-C", empty.root, "add", figures, "--as", "labelled", "--range", "1-20")
+    assert cli(*add, "--actions", figures / "actions.csv")["added"] == 20
+    before = snapshot(empty.root)
+    assert cli(*add) == {"added": 0, "present": 20, "leaks": [], "problems": []}
+    assert snapshot(empty.root) == before
+
+
+def test_validation_is_a_tenth_and_nothing_changes_sides_as_data_grows(empty, figures):
+    empty.add(figures, "labelled", "1-30")
+    first = samples(empty).set_index("sample")["validation"]
+    empty.add(figures, "labelled", "21-80")
+    second = samples(empty).set_index("sample")["validation"]
+    assert (first.sum(), second.sum()) == (3, 8)
+    assert second[first.index].equals(first)
+
+
+@pytest.mark.parametrize("roles", [("test", "labelled"), ("labelled", "test")])
+def test_a_test_image_stays_out_of_training_whichever_came_first(empty, figures, roles):
+    empty.add(figures, roles[0], "1-5")
+    assert empty.add(figures, roles[1], "5-9").leaks == [("figures/images/im0005.jpg",) * 2]
+    assert samples(empty)["role"].value_counts().to_dict() == {"test": 5, "labelled": 4}
+
+
+def test_only_labelled_samples_have_poses_outside_the_seal(trained):
+    entries = read_entries(trained.root / "data")
+    assert set(entries["role"][entries["x"].notna()]) == {"labelled"}
+    assert entries["action"][entries["role"] == "test"].isna().all()
+    assert len(read_sealed(trained.root / "data" / "sealed.parquet")) == 42 + 12
+
+
+def test_a_weak_sample_that_gets_a_pose_becomes_labelled_and_keeps_its_tag(empty, figures):
+    empty.add(figures, "weak", "1", figures / "actions.csv")
+    empty.add(figures, "labelled", "1")
+    assert samples(empty)[["role", "action"]].to_numpy().tolist() == [["labelled", "running"]]
+
+
+def test_unusable_images_are_reported_and_the_rest_added(empty, figures, tmp_path):
+    folder = tmp_path / "photos"
+    (folder / "golf").mkdir(parents=True)
+    for name, number in {"golf/a.jpg": 1, "golf/twin.jpg": 1, "untagged.jpg": 2}.items():
+        shutil.copy(figures / "images" / f"im000{number}.jpg", folder / name)
+    (folder / "golf" / "cut.jpg").write_bytes((folder / "untagged.jpg").read_bytes()[:2000])
+    problems = empty.add(folder, "weak").problems
+    assert ["cut.jpg" in problems[0], "twin.jpg" in problems[1], "unlabelled" in problems[2]] == [
+        True
+    ] * 3
+    assert sorted(samples(empty)["role"]) == ["unlabelled", "weak"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["nowhere", "--as", "weak"], "nowhere: no such file or folder"),
+        (["cut", "--as", "labelled"], "joints.mat: cut off"),
+        (["lsp", "--as", "labelled", "--range", "80-90"], "not within 1-84"),
+        (["lsp", "--as", "labelled", "--range", "first"], "not of the form 1-500"),
+        (["lsp", "--as", "weak"], "has no action tags"),
+        (["lsp", "--as", "weak", "--actions", "none.csv"], "none.csv: No such file"),
+        (["lsp/images", "--as", "labelled"], "has no poses"),
+        (["lsp/actions.csv", "--as", "weak"], "not a format"),
+    ],
+)
+def test_bad_data_is_named_and_nothing_is_added(
+    cli, empty, figures, tmp_path, monkeypatch, arguments, cause
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(figures, "lsp")
+    mat = shutil.copytree(figures, tmp_path / "cut") / "joints.mat"
+    mat.write_bytes(mat.read_bytes()[:5000])
+    before = snapshot(empty.root)
+    assert cause in cli("-C", empty.root, "add", *arguments, fails=True)
+    assert snapshot(empty.root) == before
+
+
+def test_init_never_overwrites_a_project(cli, empty):
+    before = snapshot(empty.root)
+    assert "already has" in cli("init", empty.root, "--recipe", "semi", fails=True)
+    assert snapshot(empty.root) == before
+
+
+def test_a_project_inside_a_repository_joins_it(empty):
+    inner = Project.create(empty.root / "inner")
+    assert (inner.root / ".dvc").is_dir()
+    assert not (inner.root / ".git").exists()
+
+
+def test_backgrounds_are_cut_away_from_the_subject(trained):
+    labelled = samples(trained).query("role == 'labelled'")
+    backgrounds = backgrounds_from(labelled, SKELETON)
+    assert len(backgrounds) > 20
+    boxes, poses = backgrounds[BOX].to_numpy(), poses_of(labelled.loc[backgrounds.index], 14)
+    assert boxes.min() >= 0
+    assert boxes.max() <= 160
+    inside = (poses > boxes[:, None, :2] - 5) & (poses < boxes[:, None, 2:] + 5)
+    assert not np.any(inside.all(axis=-1))
+
+
+def test_an_image_in_two_splits_is_found():
+    train, test = (pd.DataFrame({"image": list(n), "source": list(n)}) for n in ("ab", "bc"))
+    assert overlaps({"train": train, "test": test}) == ["train and test share 1 images, such as b"]

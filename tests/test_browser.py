@@ -1,0 +1,81 @@
+import re
+import shutil
+import socket
+import subprocess
+import time
+
+import psutil
+import pytest
+from helpers import make_project
+from playwright.sync_api import expect, sync_playwright
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@pytest.fixture
+def served(tmp_path, figures):
+    """A project that has never run, and the address of its UI."""
+    project = make_project(tmp_path / "project", figures)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server = subprocess.Popen(["posewright", "-C", project.root, "ui", "--port", str(port)])
+    try:
+        deadline = time.monotonic() + 120
+        while server.poll() is None and time.monotonic() < deadline:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.5)
+        yield project, f"http://127.0.0.1:{port}"
+    finally:
+        children = psutil.Process(server.pid).children(recursive=True)
+        server.terminate()
+        server.wait(60)
+    left = psutil.wait_procs(children, timeout=10)[1]
+    assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        page = browser.new_page(viewport={"width": 1600, "height": 1000})
+        page.set_default_timeout(60_000)
+        page.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), lambda route: route.abort())
+        page.add_locator_handler(page.get_by_role("button", name="Skip"), lambda skip: skip.click())
+        yield page
+        browser.close()
+
+
+def test_the_launchpad_materializes_every_asset_and_the_reports_show(page, served):
+    project, url = served
+    page.goto(f"{url}/locations/posewright/jobs/learning_loop")
+    page.get_by_role("button", name="Materialize all").click(modifiers=["Shift"])
+    editor = page.get_by_role("dialog").locator(".CodeMirror")
+    expect(editor).to_contain_text("params", timeout=60_000)
+    config = "resources: {params: {config: {selection: {keep: 0.6}}}}"
+    editor.evaluate("(box, text) => box.CodeMirror.setValue(text)", config)
+    page.get_by_role("dialog").get_by_role("button", name="Materialize").click()
+    page.get_by_role("link", name="View").last.wait_for()
+
+    page.goto(f"{url}/runs")
+    expect(page.get_by_text(re.compile("^(Success|Failure)$")).first).to_have_text(
+        "Success", timeout=300_000
+    )
+    assert (project.params.selection.keep, project.status().stale) == (0.6, [])
+    assert "promoted_model" in (project.root / "dvc.lock").read_text()
+
+    page.goto(f"{url}/assets/final_report")
+    score = project.status().final["test_pck"]
+    expect(page.get_by_text(f"{score:.1f} on test")).to_be_visible(timeout=60_000)
+    page.goto(f"{url}/assets/round_1/selected_poses")
+    page.get_by_text("Show Markdown").first.click()
+    expect(page.get_by_role("img", name="selected-sheet")).to_have_js_property("naturalWidth", 800)
+
+
+def test_a_port_in_use_is_named(cli, empty):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"Port {port} is not free" in cli("-C", empty.root, "ui", "--port", port, fails=True)

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from helpers import JOINTS, SKELETON, generators
+from hypothesis import given
+
+from posewright.data.skeleton import Skeleton
+from posewright.evaluation.metrics import pck, precision, whole_pose_precision
+
+
+@pytest.fixture
+def truth():
+    """One pose whose left shoulder and right hip are 50 pixels apart."""
+    pose = np.column_stack([np.arange(14) * 20.0, np.full(14, 100.0)])
+    pose[JOINTS.index("left_shoulder")] = pose[JOINTS.index("right_hip")] + (30, 40)
+    return pose[None]
+
+
+def test_the_bound_is_inclusive(truth):
+    assert pck(truth + np.array([6, 8]), truth, SKELETON).pck == 100
+    assert pck(truth + np.array([6, 8.01]), truth, SKELETON).pck == 0
+
+
+def test_head_is_the_mean_of_neck_and_head_top(truth):
+    predicted = truth.copy()
+    predicted[0, JOINTS.index("neck")] = np.nan
+    score = pck(predicted, truth, SKELETON)
+    assert score.pck == pytest.approx(100 * 13 / 14)
+    assert (score.pck_per_joint["neck"], score.pck_per_group["head"]) == (0, 50)
+
+
+def test_a_truth_without_a_torso_is_left_out_and_counted(truth):
+    both = np.concatenate([truth, truth])
+    both[1, JOINTS.index("right_hip")] = np.nan
+    score = pck(np.concatenate([truth, truth + 99]), both, SKELETON)
+    assert (score.pck, score.samples, score.left_out) == (100, 1, 1)
+
+
+def test_a_skeleton_without_a_torso_is_scored_by_its_size():
+    skeleton, truth = Skeleton(joints=("nose", "tail")), np.array([[[0.0, 0], [90, 120]]])
+    assert pck(truth + np.array([[9, 0], [11, 0]]), truth, skeleton).pck == 50
+
+
+def test_precision_counts_only_kept_joints(truth):
+    kept = np.full_like(truth, np.nan)
+    kept[0, :4] = truth[0, :4] + np.array([[0], [0], [0], [40]])
+    assert precision(kept, truth, SKELETON) == 75
+
+
+def test_one_wrong_limb_spoils_a_whole_pose(truth):
+    off = truth.copy()
+    off[0, JOINTS.index("right_ankle")] += (0, 11)  # its shin is 20 long
+    assert whole_pose_precision(np.concatenate([truth, off]), truth[[0, 0]], SKELETON) == 50
+
+
+@given(generators)
+def test_pck_does_not_depend_on_scale_or_position(rng):
+    truth = rng.uniform(0, 200, (5, 14, 2))
+    predicted = truth + rng.normal(0, 15, truth.shape)
+    scale, shift = rng.uniform(0.1, 10), rng.uniform(-99, 99, 2)
+    assert pck(predicted * scale + shift, truth * scale + shift, SKELETON) == pck(
+        predicted, truth, SKELETON
+    )
+
+
+def test_published_predictions_get_their_published_score(cli, real_data):
+    file = real_data / "scoring" / "yang2016-lsp-test.csv"
+    score = cli("evaluate", "--truth", real_data / "lsp", "--predictions", file)
+    published = {"head": 90.6, "shoulder": 78.1, "elbow": 73.8, "wrist": 68.8}
+    published |= {"hip": 74.8, "knee": 69.9, "ankle": 58.9}
+    assert round(score["pck"], 2) == 73.56
+    assert score["pck_per_group"] == pytest.approx(published, abs=0.0501)
