@@ -12,6 +12,9 @@ stages:
     deps:
     - outputs/sources/entries.parquet
     - outputs/sources/skeleton.json
+    params:
+    - recipe
+    - max_rounds
     outs:
     - outputs/samples:
         persist: true

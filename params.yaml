@@ -37,7 +37,6 @@ candidates:
 
 selection:
   method: auto            # confidence keeps single joints; svm, the paper's selector, keeps whole poses.
-  rounds: 2               # Rounds in which the selector alone decides.
   keep: 0.7               # confidence: the share of each joint's proposals that is kept.
   min_confidence: 0.3     # confidence: a joint below this is never kept.
   epsilon: 0.7            # svm: how far the joints of a positive may be shifted, in limb lengths.
@@ -46,7 +45,8 @@ selection:
   svm_c: 0.01             # svm: the penalty on margin violations.
 
 clustering:
-  accept: auto            # After the selector's rounds, also accept the poses outside outlier clusters.
+  accept: auto            # In later rounds, also accept the poses outside outlier clusters.
+  after_round: 2          # The last round in which the selector alone decides, if clusters accept poses.
   alpha: 0.3333333333333333 # Concentration of the Dirichlet process, and alpha of the outlier test.
   dimensions: 6           # Principal components of the pose feature that are clustered.
   max_clusters: 20        # Truncation of the Dirichlet process, for each action.

@@ -52,7 +52,7 @@ def test_the_launchpad_writes_params_and_only_what_they_touch_runs(project):
 
 @pytest.mark.parametrize("rounds", [1, 3])
 def test_the_launchpad_may_change_the_number_of_rounds(project, rounds):
-    changes = {"max_rounds": rounds, "selection": {"rounds": 3}, "final": {"steps": 4}}
+    changes = {"max_rounds": rounds, "final": {"steps": 4}}
     assert launch(project, **changes).success
     status = project.status()
     assert (status.rounds[-1]["round"], status.stale) == (rounds, [])

@@ -63,6 +63,14 @@ def test_dvc_repro_does_the_same_work_as_run(project, tmp_path):
     assert project.run().ran == []
 
 
+def test_dvc_repro_notices_that_the_graph_has_changed(project):
+    file = project.root / "params.yaml"
+    file.write_text(file.read_text().replace("max_rounds: auto", "max_rounds: 1"))
+    done = subprocess.run(["dvc", "repro"], cwd=project.root, capture_output=True, text=True)
+    assert "dvc.yaml was rewritten. Run again." in done.stderr
+    assert "round_2" not in (project.root / "dvc.yaml").read_text()
+
+
 def test_a_stale_output_is_not_recorded(project):
     project.configure({"final.steps": 3})
     project.record()

@@ -55,6 +55,11 @@ def test_folders_name_actions_and_hidden_files_are_passed_over(tmp_path, figures
         shutil.copy(figures / "images" / "im0001.jpg", tmp_path / name)
     found = {instance.name: instance.action for instance in read_dataset(tmp_path).instances}
     assert found == {"Parkour/a.JPG": "parkour", "loose.jpg": None}
+    (tmp_path / "tags.csv").write_text("image,action\nloose.jpg,golf")
+    assert [i.action for i in read_dataset(tmp_path, tmp_path / "tags.csv").instances] == [
+        None,
+        "golf",
+    ]
 
 
 @pytest.mark.parametrize(

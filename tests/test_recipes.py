@@ -78,7 +78,7 @@ def test_weakc_adds_what_the_svm_missed_and_then_passes_through(project, tmp_pat
     # Backgrounds that show figures make the SVM reject good poses, for clustering to find.
     write_figures(tmp_path / "more", 114)
     project.add(tmp_path / "more", "background", "85-114")
-    changes = {"recipe": "weakc", "selection.backgrounds": 30, "selection.rounds": 1}
+    changes = {"recipe": "weakc", "selection.backgrounds": 30, "clustering.after_round": 1}
     project.run(QUICK | changes | {"clustering.max_clusters": 2, "actions.min_labels": 9})
     ledger, rounds = project.ledger(), project.status().rounds
     added = ledger[ledger["reason"] == "outside the outlier clusters"]

@@ -161,9 +161,8 @@ def test_a_few_identical_poses_vouch_for_nothing(count):
 @pytest.mark.parametrize(
     ("recipe", "new_images", "phases"),
     [
-        ("default", [9, 0], ["select", "stop"]),
         ("weak", [0], ["stop"]),
-        ("weak", [9, 9], ["select", "stop"]),
+        ("weak", [9, 9, 9, 0], ["select", "select", "select", "stop"]),
         ("weakc", [9, 9, 5, 1, 0], ["select", "cluster", "cluster", "cluster", "stop"]),
         ("weakc", [0, 0], ["cluster", "stop"]),
     ],
@@ -171,6 +170,6 @@ def test_a_few_identical_poses_vouch_for_nothing(count):
 def test_clustering_follows_the_svm_until_no_new_image_comes(recipe, new_images, phases):
     state, seen = LoopState("select"), []
     for number, new in enumerate(new_images, start=1):
-        state = next_state(state, number, new, Params(recipe=recipe).resolved())
+        state = next_state(state, number, new, Params(recipe=recipe).resolved().clustering)
         seen.append(state.next)
     assert seen == phases

@@ -52,6 +52,7 @@ def _asset(step: Step, runner: Runner) -> dg.AssetsDefinition:
         if others := [name for name in ran if name != step.name]:
             context.log.info("First brought up to date: %s", ", ".join(others))
         outcome = Outcome(params.root, step)
+        context.log.info(outcome.summary.headline)
         yield outcome.result("ran" if step.name in ran else "skipped, as it was up to date")
 
     return materialize

@@ -85,8 +85,6 @@ class CandidateParams(Section):
 class SelectionParams(Section):
     method: Auto | Literal["confidence", "svm"] = "auto"
     """confidence keeps single joints; svm, the paper's selector, keeps whole poses."""
-    rounds: int = Field(default=2, ge=1)
-    """Rounds in which the selector alone decides."""
     keep: float = Field(default=0.8, gt=0, le=1)
     """confidence: the share of each joint's proposals that is kept."""
     min_confidence: float = Field(default=0.3, ge=0, le=1)
@@ -103,7 +101,9 @@ class SelectionParams(Section):
 
 class ClusteringParams(Section):
     accept: Auto | bool = "auto"
-    """After the selector's rounds, also accept the poses outside outlier clusters."""
+    """In later rounds, also accept the poses outside outlier clusters."""
+    after_round: int = Field(default=2, ge=1)
+    """The last round in which the selector alone decides, if clusters accept poses."""
     alpha: float = Field(default=1 / 3, gt=0)
     """Concentration of the Dirichlet process, and alpha of the outlier test."""
     dimensions: int = Field(default=6, ge=2, le=100)

@@ -63,7 +63,10 @@ def run(args: Namespace) -> Result:
 
 
 def step(args: Namespace) -> Result:
-    ran = Project.open(args.project).make(args.name)
+    project = Project.open(args.project)
+    if project.update_pipeline():  # DVC has read the old one, and would run the wrong stages
+        raise UserError("params.yaml has changed the graph, so dvc.yaml was rewritten. Run again.")
+    ran = project.make(args.name)
     return {"ran": ran}, f"{args.name} is up to date."
 
 

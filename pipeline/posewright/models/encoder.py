@@ -24,7 +24,7 @@ class Encoder:
         network = self._load()
         config = network.pretrained_cfg
         self.grid: int = network.patch_embed.grid_size[0]
-        self.channels: int = network.embed_dim * len(params.blocks)
+        self.channels: int = network.embed_dim * len(set(params.blocks))
         self._mean = 255 * torch.tensor(config["mean"], device=hardware.device)
         self._std = 255 * torch.tensor(config["std"], device=hardware.device)
         if (hardware.device, hardware.precision) == ("cpu", "bf16"):

@@ -19,13 +19,13 @@ from posewright.data.poses import Array, Poses
 from posewright.data.skeleton import Skeleton
 from posewright.errors import UserError
 from posewright.models.encoder import Encoder, pretrained_encoder
+from posewright.models.folder import CARD, ENCODER, HEAD
 from posewright.models.hardware import Hardware
 from posewright.models.head import Head
 from posewright.models.heatmaps import best_poses, frame_heatmaps
 from posewright.models.views import PLAIN_VIEWS, plan_views, render_views
 from posewright.params import ComputeParams, EncoderParams, HeadParams, TrainingParams
 
-CARD, HEAD, ENCODER = "model.json", "head.safetensors", "encoder.safetensors"
 _IMAGES_AT_ONCE = 4
 
 ImageLike = str | PathLike[str] | Array

@@ -8,9 +8,11 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from posewright.errors import UserError
+from posewright.models.folder import LOSS
 from posewright.params import RECIPES
 from posewright.steps.graph import FINAL, REPORT
 from posewright.steps.step import Step
+from posewright.store.layout import METRICS
 
 _COMMAND = "posewright step"
 _HEADER = f"# Posewright rewrites each `{_COMMAND}` stage from params.yaml, and keeps your own.\n"
@@ -31,7 +33,7 @@ def dvc_yaml(steps: list[Step], path: Path) -> str:
     if ours == wanted:
         return text
     document["stages"] = wanted | {name: stages[name] for name in stages if name not in ours}
-    document.setdefault("metrics", [f"{REPORT}/metrics.json"])
+    document.setdefault("metrics", [f"{REPORT}/{METRICS}"])
     document.setdefault(
         "plots",
         [
@@ -43,7 +45,7 @@ def dvc_yaml(steps: list[Step], path: Path) -> str:
                     "template": "bar_horizontal",
                 }
             },
-            {f"{FINAL}/loss.csv": {"x": "step", "y": "loss"}},
+            {f"{FINAL}/{LOSS}": {"x": "step", "y": "loss"}},
         ],
     )
     dumped = io.StringIO()
@@ -53,6 +55,8 @@ def dvc_yaml(steps: list[Step], path: Path) -> str:
 
 def _stage(step: Step) -> dict[str, Any]:
     recipe = ["recipe"] if _RECIPE_DECIDES & set(step.params) else []
+    if step.kind == "samples":  # some stage must run to notice that the graph has changed
+        recipe = ["recipe", "max_rounds"]
     stage = {
         "cmd": f"{_COMMAND} {step.name}",
         "deps": sorted(set(step.inputs.values())),

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from posewright.params import Params
+from posewright.params import ClusteringParams
 from posewright.selection.decisions import BY_CLUSTER, kept_poses, with_clusters
 from posewright.steps.step import Task
 from posewright.steps.task_data import SAMPLE, as_rows, draw, skeleton_of
@@ -29,12 +29,15 @@ def write_pseudo_labels(task: Task) -> Summary:
     labels = kept_poses(decisions, joints)[[*SAMPLE, "x", "y", "round", "reason"]]
     labels["new"] = ~labels["sample"].isin(earlier["sample"])
     new, by_cluster = labels["new"].sum(), (labels["new"] & (labels["reason"] == BY_CLUSTER)).sum()
-    if task.params.selection.method == "svm" and len(earlier):
+    whole_poses = task.params.selection.method == "svm"
+    if whole_poses and len(earlier):
         # In the paper an image that has joined the training set stays, with its latest pose.
         kept = earlier[~earlier["sample"].isin(labels["sample"])].assign(new=False)
         labels = pd.concat([labels, kept]).sort_values("sample")
     labels.to_parquet(task.out / PSEUDO_LABELS, index=False)
-    following = next_state(state, task.round, new, task.params)
+    # Whole poses are done once none is new, while single joints go on getting better.
+    gained = new if whole_poses or state.next == "cluster" else len(labels)
+    following = next_state(state, task.round, gained, task.params.clustering)
     following.write(task.out)
 
     reasons = decisions[decisions["best"]].value_counts(["decision", "reason"])
@@ -52,16 +55,8 @@ def write_pseudo_labels(task: Task) -> Summary:
     )
 
 
-def next_state(state: LoopState, number: int, new: int, params: Params) -> LoopState:
-    """The selector's rounds come first, and then clustering until no new image comes."""
-    if state.next == "cluster":
-        return state if new else LoopState("stop", f"round {number} brought no new image")
-    # Whole poses are done once none is new, while single joints go on getting better.
-    exhausted = params.selection.method == "svm" and not new
-    if number < params.selection.rounds and not exhausted:
-        return state
-    if params.clustering.accept:
+def next_state(state: LoopState, number: int, gained: int, params: ClusteringParams) -> LoopState:
+    """The selector's rounds come first, and then clustering's, each while they gain something."""
+    if state.next == "select" and params.accept and (number >= params.after_round or not gained):
         return LoopState("cluster")
-    if exhausted:
-        return LoopState("stop", f"round {number} brought no new image")
-    return LoopState("stop", f"selection.rounds is {params.selection.rounds}")
+    return state if gained else LoopState("stop", f"round {number} brought no new image")

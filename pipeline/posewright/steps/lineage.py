@@ -10,10 +10,10 @@ import pandas as pd
 from posewright.data.names import NameIndex
 from posewright.data.splits import one_role_each
 from posewright.errors import UserError
+from posewright.models.folder import CARD, TRAINING_SET
 from posewright.steps.graph import data_folder
 from posewright.steps.runner import Runner
 from posewright.store.files import hash_file, read_json
-from posewright.store.layout import CARD, TRAINING_SET
 from posewright.store.ledger import read_ledger
 from posewright.store.sources import read_entries
 from posewright.store.summary import Rows, plain

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from posewright.data.roles import Role
 from posewright.errors import UserError
 from posewright.params import PRESETS, Params
+from posewright.steps import preflight
 from posewright.steps.dvc_pipeline import dvc_yaml
 from posewright.steps.graph import PROMOTED
 from posewright.steps.runner import Runner
@@ -115,7 +116,7 @@ class Project:
             )
         dataset = read_dataset(Path(path), Path(actions) if actions else None).between(span)
         with self._lock():
-            self._require_pulled()
+            preflight.require_pulled(self.root)
             added = add_dataset(self.root / layout.DATA, dataset, role)
         self.record()
         return added
@@ -138,8 +139,14 @@ class Project:
         with self._lock():
             runner = self.runner()
             needed = runner.needed_for(runner.step(name))
-            self._require_data(runner)
+            preflight.require_data(runner)
             return [step.name for step in needed if runner.run(step)]
+
+    def update_pipeline(self) -> bool:
+        """Make `dvc.yaml` follow `params.yaml`, and say whether it had to change."""
+        with self._lock():
+            params, text = load_params(self.root / layout.PARAMS)
+            return layout.DVC_YAML in self._save(Runner(self.root, params), text)
 
     def record(self) -> None:
         """Record the data and each current step in DVC, waiting for any DVC command to end."""
@@ -190,34 +197,22 @@ class Project:
     def _configure(self, changes: Mapping[str, Any] | None) -> Runner:
         params, text = load_params(self.root / layout.PARAMS, changes)
         runner = Runner(self.root, params)
-        if runner.stale():  # find out now what would stop the run, while nothing is changed yet
-            self._require_data(runner)
-            from posewright.models.encoder import pretrained_encoder
-            from posewright.models.hardware import Hardware
-
-            pretrained_encoder(params.encoder, Hardware.choose(params.compute), self.root)
+        if runner.stale():
+            preflight.require_data(runner)
+            preflight.require_encoder(runner)
         self._save(runner, text)
         return runner
 
-    def _save(self, runner: Runner, params_text: str) -> None:
+    def _save(self, runner: Runner, params_text: str) -> list[str]:
+        """Write `params.yaml` and `dvc.yaml` where they differ, and name those that did."""
         pipeline = dvc_yaml(runner.steps, self.root / layout.DVC_YAML)
+        written = []
         for name, text in {layout.PARAMS: params_text, layout.DVC_YAML: pipeline}.items():
             path = self.root / name
             if not path.exists() or path.read_text(encoding="utf-8-sig") != text:
                 write_text(path, text)
-
-    def _require_pulled(self) -> None:
-        data = self.root / layout.DATA
-        if data.with_suffix(".dvc").exists() and not (data / layout.ENTRIES).exists():
-            raise UserError(f"{self.root}: its data is not here. Fetch it with `dvc pull`.")
-
-    def _require_data(self, runner: Runner) -> None:
-        if runner.params.render or runner.is_current(runner.step("samples")):
-            return
-        from posewright.store.sources import require_labels
-
-        self._require_pulled()
-        require_labels(self.root / layout.DATA)
+                written.append(name)
+        return written
 
     def _record(self) -> None:
         params, text = load_params(self.root / layout.PARAMS)

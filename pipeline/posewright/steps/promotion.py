@@ -1,8 +1,8 @@
 """The step that hands the final model to its users."""
 
+from posewright.models.folder import CARD
 from posewright.steps.step import Task
 from posewright.store.files import read_json
-from posewright.store.layout import CARD
 from posewright.store.stamps import copy_content
 from posewright.store.summary import Summary
 

@@ -41,10 +41,7 @@ class Runner:
         for step in self.steps:
             if step.name == name:
                 return step
-        raise UserError(
-            f"{name} is not a step under this params.yaml. `posewright run` brings dvc.yaml "
-            "up to date."
-        )
+        raise UserError(f"{name} is not a step of this project. dvc.yaml lists them.")
 
     def upstream(self, step: Step) -> list[Step]:
         return [other for other in self.steps if step.reads(other.output)]

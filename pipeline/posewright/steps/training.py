@@ -14,6 +14,7 @@ from posewright.evaluation.figures import curves
 from posewright.evaluation.metrics import pck
 from posewright.models.action_models import GENERAL, ActionModels, Choice
 from posewright.models.bank import subjects_of
+from posewright.models.folder import LOSS, TRAINING_SET
 from posewright.models.heatmaps import cached_poses
 from posewright.models.model import Card, Model, new_head
 from posewright.models.training import train_head
@@ -21,7 +22,6 @@ from posewright.progress import progress
 from posewright.steps.encoding import open_bank, planned_views
 from posewright.steps.step import Task
 from posewright.steps.task_data import draw, table, with_pseudo_labels
-from posewright.store.layout import TRAINING_SET
 from posewright.store.stamps import copy_content
 from posewright.store.summary import Rows, Summary
 
@@ -85,10 +85,9 @@ class _Trainer:
         training = params.training.model_copy(update=changes)
         seed = (params.seed + 1_000_003 * self.task.round) % 2**32
         poses = poses_of(rows, self.joints)
+        contents = "".join(rows["sample"]).encode() + poses.tobytes()
         card = Card(
-            training_set=hashlib.sha256(
-                "".join(rows["sample"]).encode() + poses.tobytes()
-            ).hexdigest()[:16],
+            training_set=hashlib.sha256(contents).hexdigest()[:16],
             parent=parent.card.hash if parent else None,
             seed=seed,
             skeleton=bank.skeleton,
@@ -108,7 +107,7 @@ class _Trainer:
         rows[["sample", "round", "x", "y"]].to_parquet(folder / TRAINING_SET, index=False)
         stride = max(1, len(losses) // _LOSS_POINTS)
         curve = pd.Series(losses).groupby(np.arange(len(losses)) // stride * stride).mean()
-        curve.round(4).rename("loss").to_csv(folder / "loss.csv", index_label="step")
+        curve.round(4).rename("loss").to_csv(folder / LOSS, index_label="step")
         return model
 
     def fit_actions(self, general: Model, rows: pd.DataFrame) -> Rows:
@@ -137,9 +136,7 @@ class _Trainer:
                 )
                 after = self.score(tuned, held_out)
                 if params.models == "validated" and (after or 0) <= (before or 0):
-                    choice = Choice(
-                        GENERAL, "general model: the action's is no better on validation"
-                    )
+                    choice = Choice(GENERAL, "general model: no worse on validation")
             choices[action] = choice
             report.append(
                 {
@@ -162,8 +159,9 @@ class _Trainer:
 
     def summarise(self, model: Model, rows: pd.DataFrame, folder: Path) -> Summary:
         pseudo = int((rows["round"] > 0).sum())
-        loss = pd.read_csv(folder / "loss.csv", index_col="step")["loss"]
+        loss = pd.read_csv(folder / LOSS, index_col="step")["loss"]
         predicted = cached_poses(model.head, self.bank, subjects_of(self.validation))
+        truth = poses_of(self.validation, self.joints)
         return Summary(
             f"Trained on {len(rows) - pseudo} labels and {pseudo} pseudo-labels.",
             {
@@ -172,9 +170,7 @@ class _Trainer:
                 "pseudo-labels": pseudo,
                 "steps": model.card.training.steps,
                 "precision": self.bank.encoder.hardware.precision,
-                "validation PCK": pck(
-                    predicted, poses_of(self.validation, self.joints), model.skeleton
-                ).pck,
+                "validation PCK": pck(predicted, truth, model.skeleton).pck,
             },
             figures={"loss-curve.png": curves({"training": loss}, "step", "cross-entropy")}
             | draw(self.task, "validation", self.validation, predicted),

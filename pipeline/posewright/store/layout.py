@@ -21,8 +21,6 @@ CLUSTERS = "clusters.parquet"
 PSEUDO_LABELS = "pseudo_labels.parquet"
 LEDGER = "ledger.parquet"
 METRICS = "metrics.json"
-CARD = "model.json"
-TRAINING_SET = "training_set.parquet"
 
 IGNORED = (f"/{DATA}", f"/{OUTPUTS}", f"/{LOCAL}", "/.tmp_dagster_home_*")
 FIXED_FILES = {

@@ -21,7 +21,7 @@ def normal_tag(tag: str) -> str:
 
 
 def with_actions(dataset: Dataset, path: Path, by: str | None = None) -> Dataset:
-    """`dataset` with the tags in `path`. Rows about other images are passed over."""
+    """`dataset` with the tags in `path` and no others. Rows about other images are passed over."""
     table = read_table(path, ["image", "action"], aliases=_ALIASES)
     index = NameIndex([instance.name for instance in dataset.instances])
     tags: dict[int, str] = {}
@@ -37,7 +37,8 @@ def with_actions(dataset: Dataset, path: Path, by: str | None = None) -> Dataset
             f"{path}: tags none of the images in {dataset.root}, such as "
             f"{dataset.instances[0].name}."
         )
-    instances = list(dataset.instances)
-    for position, tag in tags.items():
-        instances[position] = replace(instances[position], action=tag, action_by=by or path.name)
+    instances = [
+        replace(instance, action=tags.get(n), action_by=by or path.name if n in tags else None)
+        for n, instance in enumerate(dataset.instances)
+    ]
     return replace(dataset, instances=instances)

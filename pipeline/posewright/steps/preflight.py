@@ -1,0 +1,29 @@
+"""Finding what would stop a run, while nothing has been changed yet."""
+
+from pathlib import Path
+
+from posewright.errors import UserError
+from posewright.steps.runner import Runner
+from posewright.store.layout import DATA, ENTRIES
+
+
+def require_pulled(root: Path) -> None:
+    """Adding to a clone that lacks its data would record the new data in place of the old."""
+    if (root / f"{DATA}.dvc").exists() and not (root / DATA / ENTRIES).exists():
+        raise UserError(f"{root}: its data is not here. Fetch it with `dvc pull`.")
+
+
+def require_data(runner: Runner) -> None:
+    if runner.params.render or runner.is_current(runner.step("samples")):
+        return
+    from posewright.store.sources import require_labels
+
+    require_pulled(runner.root)
+    require_labels(runner.root / DATA)
+
+
+def require_encoder(runner: Runner) -> None:
+    from posewright.models.encoder import pretrained_encoder
+    from posewright.models.hardware import Hardware
+
+    pretrained_encoder(runner.params.encoder, Hardware.choose(runner.params.compute), runner.root)
