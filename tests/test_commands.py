@@ -11,6 +11,7 @@ from helpers import JOINTS, shell
 from PIL import Image
 
 from posewright import Model, UserError
+from posewright.params import ComputeParams
 
 
 def test_predict_and_evaluate_agree_with_the_report(cli, trained, figures, tmp_path):
@@ -46,6 +47,15 @@ def test_poses_are_in_the_pixels_of_the_image_that_was_given(trained, figures):
     model, image = trained.model(), Image.open(figures / "images" / "im0080.jpg")
     small, large = model.predict([np.array(image), np.array(image.resize((640, 640)))]).poses
     assert np.median(np.abs((large + 0.5) / 4 - 0.5 - small)) < 1
+
+
+def test_a_model_gives_the_same_poses_in_either_precision(trained, figures):
+    images, folder = sorted((figures / "images").iterdir())[-4:], trained.status().model
+    full, half = (
+        Model.load(folder, ComputeParams(precision=precision)).predict(images).poses
+        for precision in ("fp32", "bf16")
+    )
+    assert 0 < np.median(np.abs(full - half)) < 0.5
 
 
 def test_predict_explains_what_it_takes(trained, tmp_path):

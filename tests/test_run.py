@@ -114,6 +114,16 @@ def test_a_step_that_fails_leaves_its_last_output(project, monkeypatch):
     assert project.status().stale == ["final_model", "final_report", "promoted_model"]
 
 
+def test_a_killed_run_ends_like_an_undisturbed_one(trained, figures, tmp_path):
+    project = make_project(tmp_path / "project", figures)
+    command = ["posewright", "-C", project.root, "run"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert "round_1_retrained_models ...\n" in process.stderr  # reads up to that line
+        process.kill()
+    assert "initial_model" in project.run().skipped
+    assert snapshot(project.root / "outputs") == snapshot(trained.root / "outputs")
+
+
 def test_a_change_to_the_code_makes_its_steps_stale(trained, tmp_path):
     package = shutil.copytree(stamps._PACKAGE, tmp_path / "posewright")
     with (package / "selection" / "outliers.py").open("a") as file:

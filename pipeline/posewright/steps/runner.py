@@ -4,6 +4,7 @@ import importlib
 import logging
 import shutil
 import time
+from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
@@ -44,29 +45,34 @@ class Runner:
         raise UserError(f"{name} is not a step of this project. dvc.yaml lists them.")
 
     def upstream(self, step: Step) -> list[Step]:
+        """The steps whose outputs `step` reads."""
         return [other for other in self.steps if step.reads(other.output)]
 
     def direct_upstream(self, step: Step) -> list[Step]:
         """Those of `upstream` that `step` does not also reach through another of them."""
         upstream = self.upstream(step)
-        implied = {earlier.name for other in upstream for earlier in self.needed_for(other)[:-1]}
+        implied = set().union(*(self._ancestors[other.name] for other in upstream))
         return [other for other in upstream if other.name not in implied]
 
     def needed_for(self, target: Step) -> list[Step]:
-        """`target` and all that it builds on, in order."""
-        needed = [target]
-        for step in reversed(self.steps[: self.steps.index(target)]):
-            if any(later.reads(step.output) for later in needed):
-                needed.append(step)
-        return needed[::-1]
+        """All that `target` builds on, in order, and then itself."""
+        return [step for step in self.steps if step.name in self._ancestors[target.name]] + [target]
+
+    @cached_property
+    def _ancestors(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for step in self.steps:
+            names = [other.name for other in self.upstream(step)]
+            found[step.name] = set(names).union(*(found[name] for name in names))
+        return found
 
     def stale(self) -> list[Step]:
         """The steps that are not current, and all that build on them."""
-        stale: list[Step] = []
+        stale: dict[str, Step] = {}
         for step in self.steps:
-            if any(step.reads(other.output) for other in stale) or not self.is_current(step):
-                stale.append(step)
-        return stale
+            if self._ancestors[step.name] & stale.keys() or not self.is_current(step):
+                stale[step.name] = step
+        return list(stale.values())
 
     def is_current(self, step: Step) -> bool:
         return is_current(self.root / step.output, self._origin(step))

@@ -4,10 +4,7 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file, save_file
 
-from posewright.data.poses import Array, poses_of, stack, with_poses
-from posewright.errors import UserError
-from posewright.models.action_models import GENERAL
-from posewright.models.views import PLAIN_VIEWS
+from posewright.data.poses import Array, stack
 from posewright.selection.decisions import (
     REJECTED,
     by_confidence,
@@ -15,18 +12,14 @@ from posewright.selection.decisions import (
     confidence_thresholds,
     kept_poses,
 )
-from posewright.selection.svm import fit_svm, jitter, margins
-from posewright.steps.encoding import open_bank
+from posewright.selection.svm import margins
 from posewright.steps.pose_features import features_of
-from posewright.steps.proposing import propose
 from posewright.steps.step import Task
 from posewright.steps.task_data import (
     actions_of,
     as_rows,
     draw,
     skeleton_of,
-    table,
-    with_pseudo_labels,
 )
 from posewright.store.files import hash_file
 from posewright.store.layout import CANDIDATES, DECISIONS
@@ -39,8 +32,13 @@ _ROWS_AT_ONCE = 5000
 
 def fit_selector(task: Task) -> Summary:
     """Writes `thresholds`, or an SVM for each proposing model under the name of its folder."""
-    fit = _fit_svms if task.params.selection.method == "svm" else _fit_thresholds
-    weights, summary = fit(task, pd.read_parquet(task.inputs["candidates"] / CANDIDATES))
+    candidates = pd.read_parquet(task.inputs["candidates"] / CANDIDATES)
+    if task.params.selection.method == "svm":
+        from posewright.steps.svm_fitting import fit_svms  # which needs PyTorch
+
+        weights, summary = fit_svms(task, candidates)
+    else:
+        weights, summary = _fit_thresholds(task, candidates)
     save_file(weights, task.out / _SELECTOR)
     summary.facts["method"] = task.params.selection.method
     summary.facts["selector"] = hash_file(task.out / _SELECTOR)[:16]
@@ -57,43 +55,6 @@ def _fit_thresholds(task: Task, candidates: pd.DataFrame) -> tuple[dict[str, Arr
     )
     headline = f"Thresholds from {thresholds.min():.2f} to {thresholds.max():.2f}."
     return {_THRESHOLDS: thresholds}, Summary(headline, tables={"by joint": as_rows(by_joint)})
-
-
-def _fit_svms(task: Task, candidates: pd.DataFrame) -> tuple[dict[str, Array], Summary]:
-    params, bank = task.params.selection, open_bank(task)
-    skeleton, joints = bank.skeleton, len(bank.skeleton.joints)
-    backgrounds = table(task, "backgrounds").head(params.backgrounds)
-    if backgrounds.empty:
-        raise UserError(
-            "The SVM needs backgrounds, and the subjects fill all labelled images. "
-            "Add images without a subject: posewright add FOLDER --as background."
-        )
-    trusted = with_pseudo_labels(table(task, "train"), task.inputs["previous"])
-    rng = np.random.default_rng([task.params.seed, task.round])
-    weights, report = {}, []
-    figures: dict[str, bytes] = {}
-    for folder, proposed in candidates.groupby("proposer"):
-        action = None if folder == GENERAL else proposed["action"].iloc[0]
-        own = trusted if action is None else trusted[trusted["action"] == action]
-        shifted = [
-            [pose, *jitter(pose, skeleton, params.epsilon, params.jitters, rng)]
-            for pose in poses_of(own, joints)
-        ]
-        right = with_poses(
-            own.loc[own.index.repeat(1 + params.jitters)].reset_index(drop=True),
-            np.concatenate(shifted),
-        )
-        wrong = propose(task, bank, task.inputs["models"] / str(folder), backgrounds, PLAIN_VIEWS)
-        positives, negatives = (features_of(rows, task.images, joints) for rows in (right, wrong))
-        weights[str(folder)] = fit_svm(positives, negatives, params.svm_c, task.params.seed)
-        report.append(
-            {"action": action or "(general)", "positives": len(right), "negatives": len(wrong)}
-        )
-        figures = figures or (
-            draw(task, "positives", right) | draw(task, "negatives", wrong[wrong["rank"] == 0])
-        )
-    facts = {"SVMs": len(weights), "features": positives.shape[1]}
-    return weights, Summary(f"{len(weights)} linear SVMs.", facts, {"SVMs": report}, figures)
 
 
 def select_poses(task: Task) -> Summary:
