@@ -98,6 +98,8 @@ def test_weakc_adds_what_the_svm_missed_and_then_passes_through(project, tmp_pat
     score = pck(poses_of(new, 14), poses_of(truth, 14), SKELETON).pck
     assert rounds[2]["added_joint_precision"] == pytest.approx(score, abs=0.01)
     assert rounds[-1]["pseudo_labels"] == rounds[-2]["pseudo_labels"]
+    assert rounds[-1]["added_by_clustering"] == 0
+    assert "added_by_clustering" not in rounds[1]
     assert "brought no new image" in Summary.read(output(project, "round_6/report")).headline
     last = output(project, f"round_{rounds[-1]['round']}/retrained_models/general/model.json")
     assert (

@@ -27,6 +27,7 @@ class Hardware:
             raise UserError("compute.precision fp16 needs a GPU. Set it to auto.")
         if params.threads != "auto":
             torch.set_num_threads(params.threads)
+        _keep_freed_memory()
         return cls(device, _fastest(device) if params.precision == "auto" else params.precision)
 
     @property
@@ -36,6 +37,14 @@ class Hardware:
     def autocast(self) -> torch.autocast:
         enabled = self.precision != "fp32"
         return torch.autocast(self.device, self.dtype if enabled else None, enabled=enabled)
+
+
+def _keep_freed_memory() -> None:
+    """Else glibc hands each layer's activations back to the system, and faults them in again.
+
+    It keeps twice the size of the largest block that it has freed, for blocks under 32 MB.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)
 
 
 def _fastest(device: str) -> str:

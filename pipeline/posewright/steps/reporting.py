@@ -19,6 +19,8 @@ from posewright.steps.step import Task
 from posewright.steps.task_data import actions_of, as_rows, draw, skeleton_of, table
 from posewright.store.files import read_json, write_json
 from posewright.store.layout import METRICS, PSEUDO_LABELS
+from posewright.store.ledger import read_ledger
+from posewright.store.loop_state import LoopState
 from posewright.store.sources import read_sealed
 from posewright.store.summary import Summary, Verdict, plain
 
@@ -29,9 +31,13 @@ _LABELS = {
     "pseudo_joints": "pseudo-labelled joints",
     "joint_precision": "joints right (%)",
     "pose_precision": "whole poses right (%)",
+    "inlier_joint_precision": "outside outlier clusters: joints right (%)",
+    "inlier_pose_precision": "outside outlier clusters: whole poses right (%)",
+    "outlier_joint_precision": "outliers: joints right (%)",
+    "outlier_pose_precision": "outliers: whole poses right (%)",
     "added_by_clustering": "added by clustering",
-    "added_joint_precision": "their joints right (%)",
-    "added_pose_precision": "their whole poses right (%)",
+    "added_joint_precision": "added: joints right (%)",
+    "added_pose_precision": "added: whole poses right (%)",
 }
 
 
@@ -61,7 +67,7 @@ def _report(
 ) -> tuple[dict[str, Any], Summary]:
     sealed = read_sealed(task.inputs["sealed"])
     metrics, summary = _score_model(task, folder, sealed)
-    metrics |= _score_labels(task, sealed, this_round=name != "final")
+    metrics |= _score_labels(task, sealed)
     metrics = {key: value for key, value in plain(metrics, digits=2).items() if value is not None}
     write_json(task.out / METRICS, metrics if name == "final" else {"round": name} | metrics)
 
@@ -119,8 +125,8 @@ def _score_model(task: Task, folder: Path, sealed: pd.DataFrame) -> tuple[dict[s
     return metrics, Summary("", tables=tables, figures=figures)
 
 
-def _score_labels(task: Task, sealed: pd.DataFrame, *, this_round: bool) -> dict[str, Any]:
-    """Precision is over those pseudo-labels whose truth is known, and None without any."""
+def _score_labels(task: Task, sealed: pd.DataFrame) -> dict[str, Any]:
+    """Precision is over those poses whose truth is known, and None without any."""
     skeleton = skeleton_of(task)
     labels, joints = pd.read_parquet(task.inputs["labels"] / PSEUDO_LABELS), len(skeleton.joints)
     metrics: dict[str, Any] = {
@@ -128,10 +134,13 @@ def _score_labels(task: Task, sealed: pd.DataFrame, *, this_round: bool) -> dict
         "pseudo_joints": known(poses_of(labels, joints)).sum(),
     }
     parts = {"": labels}
-    if this_round and len(labels):
-        added = labels[labels["new"] & (labels["reason"] == BY_CLUSTER)]
-        if len(added):
-            parts["added_"], metrics["added_by_clustering"] = added, len(added)
+    if task.round:
+        clustered = read_ledger([task.inputs["labels"]]).dropna(subset="cluster")
+        parts["inlier_"] = clustered[~clustered["outlier"]]
+        parts["outlier_"] = clustered[clustered["outlier"]]
+        if LoopState.read(task.inputs["previous"]).next == "cluster":
+            parts["added_"] = labels[labels["new"] & (labels["reason"] == BY_CLUSTER)]
+            metrics["added_by_clustering"] = len(parts["added_"])
     for prefix, rows in parts.items():
         checkable = rows[rows["sample"].isin(sealed.index)]
         kept, truth = poses_of(checkable, joints), poses_of(sealed.loc[checkable["sample"]], joints)
