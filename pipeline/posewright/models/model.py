@@ -116,7 +116,8 @@ class Model:
             return box, render_views(image, box, views, size)
 
         stream = (framed(_pixels(image)) for image in images)
-        poses, confidence = [np.empty((0, joints, 2))], [np.empty((0, joints))]
+        # One buffer: a small array kept for each batch would pin megabytes of freed heap.
+        found = bytearray()
         while batch := list(islice(stream, _IMAGES_AT_ONCE)):
             boxes, pixels = zip(*batch, strict=True)
             heatmaps = frame_heatmaps(
@@ -126,10 +127,9 @@ class Model:
                 self.skeleton,
                 self.encoder.hardware,
             )
-            points, probability = best_poses(heatmaps, np.stack(boxes))
-            poses.append(points)
-            confidence.append(probability)
-        return Prediction(np.concatenate(poses), np.concatenate(confidence))
+            found += np.dstack(best_poses(heatmaps, np.stack(boxes))).tobytes()
+        table = np.frombuffer(found, np.float64).reshape(-1, joints, 3)
+        return Prediction(table[..., :2], table[..., 2])
 
 
 def new_head(params: HeadParams, encoder: Encoder, skeleton: Skeleton, seed: int) -> Head:
