@@ -91,14 +91,13 @@ class Model:
         head.load_state_dict(weights)
         return cls(card, encoder, head.to(encoder.hardware.device).eval())
 
-    def save(self, folder: Path, *, with_encoder: bool = False) -> None:
+    def save(self, folder: Path) -> None:
+        """Write the card and the head. The encoder saves itself, where a folder needs it."""
         weights = save({key: t.cpu().contiguous() for key, t in self.head.state_dict().items()})
         self.card.hash = hashlib.sha256(weights).hexdigest()[:16]
         folder.mkdir(parents=True, exist_ok=True)
         (folder / HEAD).write_bytes(weights)
         (folder / CARD).write_text(self.card.model_dump_json(indent=1) + "\n", encoding="utf-8")
-        if with_encoder:
-            self.encoder.save(folder / ENCODER)
 
     def predict(self, images: Iterable[ImageLike]) -> Prediction:
         """One pose for each image: a path, or (height, width, 3) RGB bytes, framing one subject."""

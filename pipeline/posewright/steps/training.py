@@ -14,7 +14,7 @@ from posewright.evaluation.figures import curves
 from posewright.evaluation.metrics import pck
 from posewright.models.action_models import GENERAL, ActionModels, Choice
 from posewright.models.bank import subjects_of
-from posewright.models.folder import LOSS, TRAINING_SET
+from posewright.models.folder import ENCODER, LOSS, TRAINING_SET
 from posewright.models.heatmaps import cached_poses
 from posewright.models.model import Card, Model, new_head
 from posewright.models.training import train_head
@@ -61,7 +61,7 @@ def train_final_model(task: Task) -> Summary:
     trainer = _Trainer(task)
     rows = with_pseudo_labels(table(task, "train"), task.inputs["labels"])
     model = trainer.fit(rows, task.out, steps=task.params.final.steps)
-    model.save(task.out, with_encoder=True)
+    model.encoder.save(task.out / ENCODER)
     return trainer.summarise(model, rows, task.out)
 
 
