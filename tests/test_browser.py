@@ -7,6 +7,7 @@ import time
 import psutil
 import pytest
 from helpers import make_project
+from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect, sync_playwright
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -49,16 +50,33 @@ def page():
         browser.close()
 
 
+def open_launchpad(page, url, tries=6):
+    """Its editor. The server answers before its definitions have loaded, and the first visit's
+    dialog can swallow a click, so this starts over until the Launchpad is there."""
+    editor = page.get_by_role("dialog").locator(".CodeMirror", has_text="params")
+    for left in reversed(range(tries)):
+        try:
+            page.goto(f"{url}/locations/posewright/jobs/learning_loop")
+            button = page.get_by_role("button", name="Materialize all")
+            button.wait_for(timeout=15_000)
+            page.wait_for_timeout(2000)
+            button.click(modifiers=["Shift"], timeout=15_000)
+            editor.wait_for(timeout=15_000)
+            break
+        except BrowserTimeout:
+            if not left:
+                raise
+    return editor
+
+
 def test_the_launchpad_materializes_every_asset_and_the_reports_show(page, served):
     project, url = served
-    page.goto(f"{url}/locations/posewright/jobs/learning_loop")
-    page.get_by_role("button", name="Materialize all").click(modifiers=["Shift"])
-    editor = page.get_by_role("dialog").locator(".CodeMirror")
-    expect(editor).to_contain_text("params", timeout=60_000)
     config = "resources: {params: {config: {selection: {keep: 0.6}}}}"
-    editor.evaluate("(box, text) => box.CodeMirror.setValue(text)", config)
-    page.get_by_role("dialog").get_by_role("button", name="Materialize").click()
-    page.get_by_role("link", name="View").last.wait_for()
+    open_launchpad(page, url).evaluate("(box, text) => box.CodeMirror.setValue(text)", config)
+    with page.expect_response(
+        lambda reply: "launchPipelineExecution" in (reply.request.post_data or "")
+    ):
+        page.get_by_role("dialog").get_by_role("button", name="Materialize").click()
 
     page.goto(f"{url}/runs")
     expect(page.get_by_text(re.compile("^(Success|Failure)$")).first).to_have_text(
