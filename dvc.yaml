@@ -10,19 +10,42 @@ stages:
   samples:
     cmd: posewright step samples
     deps:
+    - outputs/sources/copies.parquet
     - outputs/sources/entries.parquet
-    - outputs/sources/skeleton.json
     params:
     - recipe
     - max_rounds
+    - skeleton
+    - guard
     outs:
     - outputs/samples:
+        persist: true
+  finder:
+    cmd: posewright step finder
+    deps:
+    - outputs/samples/samples.parquet
+    - outputs/samples/skeleton.json
+    params:
+    - seed
+    - subjects
+    - encoder
+    outs:
+    - outputs/finder:
+        persist: true
+  subjects:
+    cmd: posewright step subjects
+    deps:
+    - outputs/finder
+    - outputs/samples/samples.parquet
+    - outputs/samples/skeleton.json
+    outs:
+    - outputs/subjects:
         persist: true
   splits:
     cmd: posewright step splits
     deps:
-    - outputs/samples/samples.parquet
     - outputs/samples/skeleton.json
+    - outputs/subjects/subjects.parquet
     outs:
     - outputs/splits:
         persist: true
@@ -41,6 +64,7 @@ stages:
     cmd: posewright step initial_model
     deps:
     - outputs/features/plan.json
+    - outputs/finder
     - outputs/samples/skeleton.json
     - outputs/splits/train.parquet
     - outputs/splits/validation.parquet
@@ -55,6 +79,7 @@ stages:
     cmd: posewright step action_models
     deps:
     - outputs/features/plan.json
+    - outputs/finder
     - outputs/initial_model
     - outputs/samples/skeleton.json
     - outputs/splits/pool.parquet
@@ -157,6 +182,7 @@ stages:
     deps:
     - outputs/action_models
     - outputs/features/plan.json
+    - outputs/finder
     - outputs/round_1/pseudo_labels
     - outputs/samples/skeleton.json
     - outputs/splits/pool.parquet
@@ -262,6 +288,7 @@ stages:
     cmd: posewright step round_2_retrained_models
     deps:
     - outputs/features/plan.json
+    - outputs/finder
     - outputs/round_1/pseudo_labels
     - outputs/round_1/retrained_models
     - outputs/round_2/pseudo_labels
@@ -298,6 +325,7 @@ stages:
     cmd: posewright step final_model
     deps:
     - outputs/features/plan.json
+    - outputs/finder
     - outputs/round_2/pseudo_labels
     - outputs/samples/skeleton.json
     - outputs/splits/train.parquet

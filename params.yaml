@@ -3,6 +3,19 @@ recipe: default           # default, supervised, or the paper's semi, weak or we
 seed: 0                   # Seeds training, jitter and clustering.
 max_rounds: auto          # Rounds in the graph. Those after convergence pass their inputs through.
 
+skeleton:
+  joints: null            # The joints to learn, such as [nose, tail]; null takes all that are labelled.
+  edges: null             # The limbs, such as [[nose, tail]]; null takes the data's.
+  pairs: null             # Each [left, right]; null takes them from the data and the names, and [] never mirrors.
+
+guard:
+  copies: true            # Keep altered copies of test and validation images out of training.
+  videos: true            # Keep the frames of one video on one side of each split.
+
+subjects:
+  finder: whole           # Without a box: the detector's people or animals, a learned finder, or the whole image.
+  detector: facebook/detr-resnet-50 # A DETR with COCO's classes: its name on the Hugging Face hub, or a local folder.
+
 encoder:
   name: timm/vit_small_patch14_dinov2.lvd142m # A timm vision transformer on the Hugging Face hub.
   weights: null           # A local safetensors file to use in place of the download.

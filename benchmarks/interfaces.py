@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from lsp import HERE, posewright
+from running import HERE, posewright
 
 from posewright import Project
 from posewright_assets.definitions import project_definitions

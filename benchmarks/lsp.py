@@ -9,34 +9,12 @@ time then counts only the rest. Each result goes to `results/lsp.json` as it com
 
 import argparse
 import json
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 
-import numpy as np
+from running import HERE, paired_difference, posewright, save
 
-from posewright.data.formats import read_dataset
-from posewright.data.formats.predictions import read_predictions
-from posewright.evaluation.metrics import joint_hits
-
-HERE = Path(__file__).parent
 PROTOCOL = {"labelled": "1-500", "weak": "501-1000", "test": "1001-2000"}
 RECIPES = ["default", "supervised", "semi", "weak", "weakc"]
-
-
-def posewright(*arguments):
-    """The command's JSON result, and its seconds and peak resident memory."""
-    command = [Path(sys.executable).with_name("posewright"), "--json", *map(str, arguments)]
-    started = time.monotonic()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {command}")
-    seconds, gb = time.monotonic() - started, usage.ru_maxrss * 1024 / 1e9
-    return json.loads(output), {"seconds": round(seconds, 2), "gb": round(gb, 2)}
 
 
 def set_up(project, data):
@@ -70,18 +48,6 @@ def measure(recipe, project, lsp, predictions):
     }
 
 
-def paired_difference(lsp, first, second):
-    """PCK of `first` minus `second`, and the half-width of its 95% interval over images."""
-    truth = read_dataset(lsp)
-    means = []
-    for file in (first, second):
-        positions, poses = read_predictions(file, truth, truth.skeleton)
-        true = np.stack([truth.instances[position].pose for position in positions])
-        means.append(100 * joint_hits(poses, true, truth.skeleton).mean(axis=1))
-    gains = means[0] - means[1]
-    return [round(gains.mean(), 2), round(1.96 * gains.std(ddof=1) / len(gains) ** 0.5, 2)]
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -100,8 +66,7 @@ def main():
             if "supervised" in results:
                 files = (args.work / f"{name}.csv", args.work / "supervised.csv")
                 results[name]["over_supervised"] = paired_difference(lsp, *files)
-        args.results.parent.mkdir(exist_ok=True)
-        args.results.write_text(json.dumps(results, indent=1) + "\n")
+        save(results, args.results)
 
 
 if __name__ == "__main__":

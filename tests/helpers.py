@@ -1,16 +1,20 @@
 import hashlib
+import json
 import subprocess
 from pathlib import Path
 
 import numpy as np
 from hypothesis import strategies as st
+from PIL import Image
 
 from posewright import Project
-from posewright.data.formats.lsp import SKELETON
+from posewright.data.formats.human import LSP as SKELETON
+from posewright.store.sources import Sources
 
 CHECKOUT = Path(__file__).parents[1]
 JOINTS = SKELETON.joints
 TINY = {
+    "subjects.finder": "whole",
     "encoder.image_size": 70,
     "features.views": 4,
     "head.width": 64,
@@ -56,3 +60,34 @@ def snapshot(folder):
         if file.is_file()
         and file.relative_to(folder).parts[0] not in (".git", ".dvc", ".posewright")
     }
+
+
+def write_coco(folder, joints, subjects, size=(0, 0), **category):
+    """`subjects` has each image's annotations, by file name."""
+    sized = {"width": size[0], "height": size[1]}
+    images = [{"id": n, "file_name": name} | sized for n, name in enumerate(subjects)]
+    listed = [(n, one) for n, found in enumerate(subjects.values()) for one in found]
+    content = {
+        "images": images,
+        "categories": [{"id": 1, "name": "thing", "keypoints": list(joints)} | category],
+        "annotations": [
+            {"id": number, "image_id": image, "category_id": 1} | one
+            for number, (image, one) in enumerate(listed, 1)
+        ],
+    }
+    (folder / "labels.json").write_text(json.dumps(content))
+    return folder / "labels.json"
+
+
+def write_noise(file, seed, size=(64, 48)):
+    """An image that is like no other."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    blocks = np.random.default_rng(seed).integers(0, 256, (9, 9, 3), np.uint8)
+    Image.fromarray(blocks).resize(size, Image.Resampling.BICUBIC).save(file)
+    return file
+
+
+def samples_of(project):
+    """What would be trained, validated and tested on."""
+    sources, params = Sources.read(project.root / "data"), project.params
+    return sources.samples(sources.skeleton(params.skeleton), params.guard)[0]

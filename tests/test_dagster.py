@@ -76,7 +76,7 @@ def test_the_sensor_reports_outside_work_once(project):
                 instance.report_runless_asset_event(event)
             return [e.asset_key.path[-1] for e in events if isinstance(e, dg.AssetMaterialization)]
 
-        assert len(tick()) == 23
+        assert len(tick()) == 25
         assert tick() == []
         launch(project, instance, final={"steps": 4})
         assert tick() == []

@@ -1,10 +1,16 @@
+import json
+
 import numpy as np
 import pytest
-from helpers import JOINTS, SKELETON, generators
+from helpers import JOINTS, SKELETON, generators, write_coco
 from hypothesis import given
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 
+from posewright.data.formats import human
+from posewright.data.formats.predictions import predictions_table
 from posewright.data.skeleton import Skeleton
-from posewright.evaluation.metrics import pck, precision, whole_pose_precision
+from posewright.evaluation.metrics import pck, pckh, precision, strict_pcp, whole_pose_precision
 
 
 @pytest.fixture
@@ -69,3 +75,63 @@ def test_published_predictions_get_their_published_score(cli, real_data):
     published |= {"hip": 74.8, "knee": 69.9, "ankle": 58.9}
     assert round(score["pck"], 2) == 73.56
     assert score["pck_per_group"] == pytest.approx(published, abs=0.0501)
+
+
+def test_pckh_takes_the_given_head_size_or_else_the_head_segment(truth):
+    off = truth + np.array([0, 11])  # neck to head top is 20
+    assert pckh(off, truth, SKELETON, np.array([np.nan])) == 0
+    assert pckh(off, truth, SKELETON, np.array([22.0])) == 100
+    assert pckh(truth[:, :2], truth[:, :2], Skeleton(joints=("a", "b")), np.array([np.nan])) is None
+
+
+def test_strict_pcp_counts_a_missing_prediction_but_not_a_missing_label(truth):
+    predicted = truth.copy()
+    predicted[0, JOINTS.index("right_ankle")] += (0, 11)
+    predicted[0, JOINTS.index("left_ankle")] = np.nan
+    truth[0, JOINTS.index("head_top")] = np.nan
+    assert strict_pcp(predicted, truth, SKELETON) == pytest.approx(100 * 10 / 12)
+
+
+def test_several_subjects_are_matched_whatever_their_order(cli, tmp_path):
+    subjects = [{"keypoints": [x, 0, 2, x, 90, 2]} for x in (0, 100, 200)]
+    truth = write_coco(tmp_path, ["nose", "tail"], {"a.png": subjects})
+    poses = np.array([[[x, 0.0], [x, 90]] for x in (200, 900, 3)])
+    skeleton = Skeleton(joints=("nose", "tail"))
+    predictions_table(["a.png"] * 3, poses, np.ones((3, 2)), skeleton).to_csv(tmp_path / "p.csv")
+    score = cli("evaluate", "--truth", truth, "--predictions", tmp_path / "p.csv")
+    assert (score["samples"], score["pck"]) == (3, pytest.approx(200 / 3))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_oks_ap_is_that_of_pycocotools(cli, real_data, tmp_path, seed):
+    file, rng = (
+        real_data / "formats/coco/person/annotations/test_coco.json",
+        np.random.default_rng(seed),
+    )
+    content = json.loads(file.read_text())
+    names = {image["id"]: image["file_name"] for image in content["images"]}
+    people = content["annotations"] * 2
+    poses = np.array([np.reshape(one["keypoints"], (17, 3))[:, :2] for one in people], float)
+    poses = (poses + rng.normal(size=poses.shape) * rng.uniform(0, 12, (len(poses), 1, 1))).round(3)
+    scores = rng.random(len(poses)).round(4)
+    images = [one["image_id"] for one in people]
+    confidence = np.repeat(scores[:, None], 17, axis=1)
+    predictions_table([names[n] for n in images], poses, confidence, human.COCO).to_csv(
+        tmp_path / "p.csv"
+    )
+    results = [
+        {
+            "image_id": n,
+            "category_id": 1,
+            "score": s,
+            "keypoints": np.c_[p, np.ones(17)].ravel().tolist(),
+        }
+        for n, p, s in zip(images, poses, scores, strict=True)
+    ]
+    run = COCOeval(COCO(file), COCO(file).loadRes(results), "keypoints")
+    run.evaluate()
+    run.accumulate()
+    run.summarize()
+    assert 0.1 < run.stats[0] < 0.9
+    score = cli("evaluate", "--truth", file, "--predictions", tmp_path / "p.csv")
+    assert score["oks_ap"] == pytest.approx(100 * run.stats[0])

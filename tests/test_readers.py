@@ -5,11 +5,9 @@ import pandas as pd
 import pytest
 from helpers import JOINTS, SKELETON, generators
 from hypothesis import given
-from PIL import Image
 from scipy.io import savemat
 
 from posewright import UserError
-from posewright.data import images
 from posewright.data.formats import read_dataset
 from posewright.data.formats.predictions import predictions_table, read_predictions
 from posewright.data.names import NameIndex
@@ -41,22 +39,22 @@ def test_inspect_counts_the_real_sets(cli, real_data, name, count, joints):
 
 def test_lsp_comes_with_tags_and_parkour_is_gymnastics(real_data):
     for actions in (None, real_data / "lsp-actions.csv"):
-        tags = pd.Series([i.action for i in read_dataset(real_data / "lsp", actions).instances])
+        tags = pd.Series([i.action for i in read_dataset(real_data / "lsp", actions).pictures])
         assert (tags.nunique(), (tags == "gymnastics").sum()) == (8, 53 + 197)
 
 
 def test_another_set_in_lsps_layout_does_not_get_its_tags(figures):
-    assert {instance.action for instance in read_dataset(figures).instances} == {None}
+    assert {picture.action for picture in read_dataset(figures).pictures} == {None}
 
 
 def test_folders_name_actions_and_hidden_files_are_passed_over(tmp_path, figures):
     for name in ("Parkour/a.JPG", "loose.jpg", "Parkour/._a.jpg", ".cache/b.jpg"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(figures / "images" / "im0001.jpg", tmp_path / name)
-    found = {instance.name: instance.action for instance in read_dataset(tmp_path).instances}
+    found = {picture.name: picture.action for picture in read_dataset(tmp_path).pictures}
     assert found == {"Parkour/a.JPG": "parkour", "loose.jpg": None}
     (tmp_path / "tags.csv").write_text("image,action\nloose.jpg,golf")
-    assert [i.action for i in read_dataset(tmp_path, tmp_path / "tags.csv").instances] == [
+    assert [i.action for i in read_dataset(tmp_path, tmp_path / "tags.csv").pictures] == [
         None,
         "golf",
     ]
@@ -73,9 +71,9 @@ def test_folders_name_actions_and_hidden_files_are_passed_over(tmp_path, figures
 )
 def test_an_actions_file_reads_the_same_however_it_was_saved(tmp_path, figures, text):
     (tmp_path / "tags.csv").write_text(text, encoding="utf-8", newline="")
-    instances = read_dataset(figures, tmp_path / "tags.csv").instances
-    assert [instance.action for instance in instances[:3]] == ["high jump", "golf", None]
-    assert instances[0].action_by == "tags.csv"
+    pictures = read_dataset(figures, tmp_path / "tags.csv").pictures
+    assert [picture.action for picture in pictures[:3]] == ["high jump", "golf", None]
+    assert pictures[0].action_by == "tags.csv"
 
 
 @pytest.mark.parametrize(
@@ -112,9 +110,9 @@ def test_predictions_come_back_in_any_order_and_notation(tmp_path_factory, figur
     file = tmp_path_factory.getbasetemp() / "predictions.csv"
     separator, decimal = [",.", ";,", "\t."][rng.integers(3)]
     table.to_csv(file, sep=separator, decimal=decimal, na_rep=rng.choice(["", "NaN"]), index=False)
-    positions, found = read_predictions(file, read_dataset(figures), SKELETON)
-    assert positions.tolist() == [1, 4, 8]
-    np.testing.assert_allclose(found, poses, atol=0.001)
+    found = read_predictions(file, read_dataset(figures), SKELETON)
+    assert found.picture.tolist() == [1, 4, 8]
+    np.testing.assert_allclose(found.poses, poses, atol=0.001)
 
 
 def test_evaluate_scores_the_main_subject_and_counts_absent_joints_as_misses(
@@ -132,7 +130,6 @@ def test_evaluate_scores_the_main_subject_and_counts_absent_joints_as_misses(
     ("row", "cause"),
     [
         ("im9999.jpg,neck,1,2", "is not an image of"),
-        ("im0001.jpg,nose,1,2", "is none of the joints"),
         ("im0001.jpg,head_top,1,2", "stands twice"),
         ("im0001.jpg,neck,one,2", "is not a number"),
         ('im0001.jpg,neck,"1,234",2', "is ambiguous"),
@@ -150,21 +147,12 @@ def test_a_file_name_cannot_become_a_formula():
     assert set(table["image"]) == {"./=1+1.jpg"}
 
 
-def test_an_image_is_turned_as_its_exif_says(tmp_path):
-    stored, exif = Image.new("RGB", (40, 20)), Image.Exif()
-    stored.putpixel((0, 0), (255, 0, 0))
-    exif[0x0112] = 6  # a quarter turn clockwise
-    stored.save(tmp_path / "a.png", exif=exif)
-    shown = images.read_image(tmp_path / "a.png")
-    assert (shown.shape, shown[0, 19].tolist()) == ((40, 20, 3), [255, 0, 0])
-
-
-def test_a_deep_grey_image_keeps_its_contrast(tmp_path):
-    Image.fromarray(np.array([[0, 1365, 4095]], np.uint16)).save(tmp_path / "a.png")
-    assert images.read_image(tmp_path / "a.png")[0, :, 0].tolist() == [0, 85, 255]
-
-
-def test_an_image_past_the_pixel_limit_is_refused(tmp_path):
-    Image.new("1", (13_000, 12_000)).save(tmp_path / "a.png")
-    with pytest.raises(UserError, match="more than 150,000,000 pixels"):
-        images.read_image(tmp_path / "a.png")
+def test_joints_that_the_truth_lacks_are_named_and_passed_over(cli, tmp_path, figures):
+    x, y = read_dataset(figures).instances[0].pose[JOINTS.index("left_knee")]
+    file, command = tmp_path / "p.csv", ("evaluate", "--truth", figures, "--predictions")
+    file.write_text(f"image,joint,x,y\nim0001.jpg,nose,1,2\nim0001.jpg,L Knee,{x},{y}\n")
+    score = cli(*command, file)
+    assert score["pck_per_joint"]["left_knee"] == 100
+    assert "does not have the joints nose" in score["problems"][0]
+    file.write_text("image,joint,x,y\nim0001.jpg,nose,1,2\n")
+    assert "is none of the joints" in cli(*command, file, fails=True)

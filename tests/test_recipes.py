@@ -94,7 +94,11 @@ def test_weakc_adds_what_the_svm_missed_and_then_passes_through(project, tmp_pat
         ~added["sample"].isin(ledger.query("round == 1 and decision != 'rejected'")["sample"])
     ]
     new = new[new["round"] == 2]
-    truth = read_sealed(project.root / "data/sealed.parquet").loc[new["sample"]]
+    truth = (
+        read_sealed(project.root / "data/sealed.parquet", SKELETON)
+        .set_index("sample")
+        .loc[new["sample"]]
+    )
     score = pck(poses_of(new, 14), poses_of(truth, 14), SKELETON).pck
     assert rounds[2]["added_joint_precision"] == pytest.approx(score, abs=0.01)
     assert rounds[-1]["pseudo_labels"] == rounds[-2]["pseudo_labels"]

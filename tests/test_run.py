@@ -15,7 +15,7 @@ from posewright.store import stamps
 from posewright.store.summary import Summary
 
 BEFORE_SELECTION = [
-    *("samples", "splits", "features", "initial_model", "action_models"),
+    *("samples", "finder", "subjects", "splits", "features", "initial_model", "action_models"),
     *("round_0_report", "round_1_candidates"),
 ]
 
@@ -39,7 +39,7 @@ def test_the_model_learns(trained):
 def test_a_second_run_does_no_work_even_in_another_folder(cli, project):
     before = snapshot(project.root)
     result = cli("-C", project.root, "run")
-    assert (result["ran"], len(result["skipped"])) == ([], 23)
+    assert (result["ran"], len(result["skipped"])) == ([], 25)
     assert snapshot(project.root) == before
     assert cli("status", "-C", project.root)["stale"] == []
 
@@ -136,13 +136,14 @@ def test_a_change_to_the_code_makes_its_steps_stale(trained, tmp_path):
 
 
 def test_overlapping_splits_stop_the_run(project):
-    file = project.root / "data" / "entries.parquet"
-    entries = pd.read_parquet(file)
-    first = entries.drop_duplicates("role").reset_index().set_index("role")
-    entries.loc[first["index"]["test"], "image"] = first["image"]["weak"]
-    entries.to_parquet(file)
+    file, runner = project.root / "outputs/subjects/subjects.parquet", project.runner()
+    subjects = pd.read_parquet(file)
+    first = subjects.drop_duplicates("role").reset_index().set_index("role")
+    subjects.loc[first["index"]["test"], "image"] = first["image"]["weak"]
+    subjects.to_parquet(file)
+    runner.run(runner.step("splits"))
     with pytest.raises(UserError, match="pool and test share 1 images"):
-        project.run()
+        runner.run(runner.step("features"))
 
 
 def test_a_round_that_gets_worse_fails_its_check(project):
@@ -152,7 +153,7 @@ def test_a_round_that_gets_worse_fails_its_check(project):
     file = project.root / "outputs/round_1/pseudo_labels/pseudo_labels.parquet"
     labels = pd.read_parquet(file)
     wrong = labels.assign(x=[x[::-1] for x in labels["x"]], y=[y[::-1] for y in labels["y"]])
-    pd.concat([wrong] * 10).to_parquet(file)
+    pd.concat([wrong.assign(sample=wrong["sample"] + str(n)) for n in range(10)]).to_parquet(file)
     runner = project.runner()
     for name in ("round_1_retrained_models", "round_1_report"):
         runner.run(runner.step(name))

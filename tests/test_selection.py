@@ -87,7 +87,7 @@ def test_the_svm_tells_poses_from_others_despite_missing_joints():
 def candidates():
     rows = [("a", 0, [0.9, 0.2]), ("a", 1, [0.9, 0.9]), ("a", 2, [0.1, 0.1])]
     rows += [("b", 0, [0.1, 0.1]), ("b", 1, [0.1, 0.1]), ("c", 0, [0.5, 0.5])]
-    table = pd.DataFrame(rows, columns=["sample", "rank", "probability"])
+    table = pd.DataFrame(rows, columns=["sample", "rank", "probability"]).assign(subject=True)
     return table.assign(x=[[1.0, 2.0]] * 6, y=[[3.0, 4.0]] * 6)
 
 
@@ -173,3 +173,11 @@ def test_clustering_follows_the_svm_until_no_new_image_comes(recipe, new_images,
         state = next_state(state, number, new, Params(recipe=recipe).resolved().clustering)
         seen.append(state.next)
     assert seen == phases
+
+
+def test_no_selector_keeps_a_pose_where_there_is_no_subject(candidates):
+    candidates["subject"] = candidates["sample"] != "a"
+    by_svm = by_margin(candidates, np.ones(6), 2)
+    widened = with_clusters(by_svm.assign(outlier=False), 2)
+    for decisions in (by_confidence(candidates, np.zeros(2)), by_svm, widened):
+        assert kept_poses(decisions, 2)["sample"].tolist() == ["b", "c"]

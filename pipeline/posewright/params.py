@@ -14,6 +14,32 @@ class Section(BaseModel):
     )
 
 
+Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+
+
+class SkeletonParams(Section):
+    joints: tuple[Name, ...] | None = Field(default=None, min_length=1)
+    """The joints to learn, such as [nose, tail]; null takes all that are labelled."""
+    edges: tuple[tuple[Name, Name], ...] | None = None
+    """The limbs, such as [[nose, tail]]; null takes the data's."""
+    pairs: tuple[tuple[Name, Name], ...] | None = None
+    """Each [left, right]; null takes them from the data and the names, and [] never mirrors."""
+
+
+class GuardParams(Section):
+    copies: bool = True
+    """Keep altered copies of test and validation images out of training."""
+    videos: bool = True
+    """Keep the frames of one video on one side of each split."""
+
+
+class SubjectParams(Section):
+    finder: Auto | Literal["people", "animals", "learned", "whole"] = "auto"
+    """Without a box: the detector's people or animals, a learned finder, or the whole image."""
+    detector: str = "facebook/detr-resnet-50"
+    """A DETR with COCO's classes: its name on the Hugging Face hub, or a local folder."""
+
+
 class EncoderParams(Section):
     name: str = "timm/vit_small_patch14_dinov2.lvd142m"
     """A timm vision transformer on the Hugging Face hub."""
@@ -142,6 +168,9 @@ class Params(Section):
     """Seeds training, jitter and clustering."""
     max_rounds: Auto | Annotated[int, Field(ge=0, le=50)] = "auto"
     """Rounds in the graph. Those after convergence pass their inputs through."""
+    skeleton: SkeletonParams = SkeletonParams()
+    guard: GuardParams = GuardParams()
+    subjects: SubjectParams = SubjectParams()
     encoder: EncoderParams = EncoderParams()
     features: FeatureParams = FeatureParams()
     head: HeadParams = HeadParams()

@@ -38,19 +38,32 @@ def add(args: Namespace) -> Result:
     lines = [f"Added {added.added} samples as {args.role}."]
     lines += [f"{added.present} were there already."] if added.present else []
     leaks = [
-        f"{copy} is the test image {test}. It stays out of training." for test, copy in added.leaks
+        f"{copy} is {reason} {original}. It stays out of training."
+        for (original, copy), reason in zip(added.leaks, added.reasons, strict=True)
     ]
     return asdict(added), "\n".join(lines + text.some(leaks) + text.some(added.problems))
+
+
+def remove(args: Namespace) -> Result:
+    removed = Project.open(args.project).remove(args.path, args.role, args.range)
+    return {"removed": removed}, f"Removed {removed} samples. Models forget them in the next run."
+
+
+def export(args: Namespace) -> Result:
+    done = Project.open(args.project).export_labels(args.format, args.out)
+    counts = f"{done.labels} labels and {done.pseudo_labels} pseudo-labels in {done.images} images"
+    return asdict(done), "\n".join([f"Wrote {counts} to {done.out}.", *done.problems])
 
 
 def inspect(args: Namespace) -> Result:
     from posewright.steps import standalone
 
     report = standalone.inspect(args.path)
+    shown = report | {"pairs": ["/".join(pair) for pair in report["pairs"]], "problems": []}
     lines = [
         f"{key.replace('_', ' ')}: {', '.join(value) if isinstance(value, list) else value}"
-        for key, value in report.items()
-        if key != "problems" and value != []
+        for key, value in shown.items()
+        if value
     ]
     return report, "\n".join(lines + text.some(report["problems"]))
 
@@ -94,7 +107,7 @@ def predict(args: Namespace) -> Result:
 
     if args.out.suffix.lower() != ".csv":
         raise UserError(f"{args.out}: predictions are written as CSV, so it must end in .csv.")
-    dataset = read_dataset(args.path).between(args.range)
+    dataset = read_dataset(args.path, span=args.range, posed=False)
     if args.model:
         from posewright.models.model import Model
 
@@ -102,14 +115,15 @@ def predict(args: Namespace) -> Result:
     else:
         model = Project.open(args.project).model()
     report = standalone.predict(model, dataset, args.out)
-    done = f"Wrote poses for {report['images']} images to {args.out}."
+    done = f"Wrote {report['poses']} poses in {report['images']} images to {args.out}."
+    done += f" {report['without_pose']} images have none." * bool(report["without_pose"])
     return report, "\n".join([done, *text.some(report["problems"])])
 
 
 def evaluate(args: Namespace) -> Result:
-    from posewright.steps import standalone
+    from posewright.steps import scoring
 
-    score = standalone.evaluate(args.truth, args.predictions)
+    score = scoring.evaluate(args.truth, args.predictions)
     return asdict(score), text.score(score)
 
 

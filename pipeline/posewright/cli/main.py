@@ -74,6 +74,9 @@ def _parser() -> argparse.ArgumentParser:
     add.add_argument("--as", dest="role", choices=ROLES, required=True)
     add.add_argument("--actions", type=Path, metavar="FILE", help="a CSV of image and action")
 
+    remove = command("remove", "take data out: a path as for add, or a name or id", ranged=True)
+    remove.add_argument("--as", dest="role", choices=ROLES, help="only in this role")
+
     inspect = command("inspect", "show what `add` would read")
     inspect.add_argument("path", type=Path, metavar="PATH")
 
@@ -90,9 +93,15 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .csv file")
     predict.add_argument("--model", type=Path, metavar="DIR", help="default: the promoted model")
 
-    evaluate = command("evaluate", "score predictions by PCK@0.2")
+    evaluate = command("evaluate", "score predictions by PCK, PCKh, PCP and OKS AP")
     evaluate.add_argument("--truth", type=Path, required=True, metavar="PATH")
     evaluate.add_argument("--predictions", type=Path, required=True, metavar="FILE")
+
+    export = command("export", "write the labels and pseudo-labels for another tool")
+    export.add_argument("what", choices=["labels"])
+    formats = ["coco", "yolo", "deeplabcut", "sleap"]
+    export.add_argument("--format", type=str.lower, choices=formats, required=True)
+    export.add_argument("--out", type=Path, required=True, metavar="PATH", help="a new folder")
 
     command("step", "bring one step up to date, as dvc.yaml does").add_argument("name")
     return parser

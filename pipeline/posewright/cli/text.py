@@ -10,8 +10,8 @@ from posewright.steps.graph import REPORT
 from posewright.steps.project import Status
 
 if TYPE_CHECKING:
-    from posewright.evaluation.metrics import Score
     from posewright.steps.lineage import Lineage
+    from posewright.steps.scoring import Evaluation
 
 _SHOWN = 10
 
@@ -36,23 +36,33 @@ def status(state: Status) -> str:
     return "\n".join([*lines, stale if state.stale else "Everything is up to date."])
 
 
-def score(result: "Score") -> str:
-    lines = [f"PCK@0.2: {_number(result.pck, 2)} over {result.samples} images"]
-    lines += [f"  {name:<12}{_number(value, 2):>7}" for name, value in result.pck_per_group.items()]
+def score(result: "Evaluation") -> str:
+    lines = [f"PCK@0.2: {_number(result.pck, 2)} over {result.samples} subjects"]
+    width = max(map(len, result.pck_per_group)) + 2
+    lines += [f"  {name:<{width}}{_number(v, 2):>7}" for name, v in result.pck_per_group.items()]
+    others = {"PCKh@0.5": result.pckh, "Strict PCP": result.pcp, "OKS AP": result.oks_ap}
+    others["Mean error (px)"] = result.error
+    lines += [f"{name}: {value:.2f}" for name, value in others.items() if value is not None]
     if result.left_out:
-        lines.append(f"Left out {result.left_out} images whose true pose has no reference length.")
-    return "\n".join(lines)
+        lines.append(f"PCK leaves out {result.left_out} subjects that have no reference length.")
+    return "\n".join(lines + some(result.problems))
 
 
 def lineage(found: "Lineage") -> str:
     tag = f", tagged {found.action} by {found.action_by}" if found.action else ""
     lines = [f"{found.source} is the {found.role} sample {found.sample}{tag}."]
+    lines += [f"It is {found.leak}."] if found.leak else []
+    several = len(found.samples) > 1
+    lines += [f"The image also holds {', '.join(found.samples[1:])}."] if several else []
     for row in found.decisions:
         if row["cluster"] is not None:  # the candidate that the selector liked most
-            count = sum(other["round"] == row["round"] for other in found.decisions)
+            count = sum(
+                (o["round"], o["sample"]) == (row["round"], row["sample"]) for o in found.decisions
+            )
+            which = f", sample {row['sample']}" * several
             outlier = ", an outlier" if row["outlier"] else ""
             lines += [
-                f"Round {row['round']}: {row['decision']}: {row['reason']}.",
+                f"Round {row['round']}{which}: {row['decision']}: {row['reason']}.",
                 f"  candidate {row['rank'] + 1} of {count}, score {row['score']:.2f}",
                 f"  proposed by {row['model']} ({row['model_note']})",
                 f"  judged by selector {row['selector']}",
@@ -62,6 +72,7 @@ def lineage(found: "Lineage") -> str:
     lines.append("Trained on by:" if found.trained else "No model was trained on it.")
     for model in found.trained:
         label = f"the pseudo-label of round {model['round']}" if model["round"] else "its label"
+        label += f" for {model['sample']}" * several
         lines.append(f"  {model['model']}  {model['step']}, with {label}")
     return "\n".join(lines)
 

@@ -35,3 +35,9 @@ def as_column(values: Array, table: pd.DataFrame) -> "pd.Series[Any]":
 def known(poses: Poses) -> Array:
     """(samples, joints): whether each joint has a position."""
     return np.asarray(np.isfinite(poses).all(axis=-1))
+
+
+def positions_by(keys: "pd.Series[Any] | Array") -> dict[Any, Array]:
+    """The positions at which each key stands, in order of key. Missing keys are left out."""
+    series = pd.Series(keys)
+    return {key: np.asarray(rows) for key, rows in series.groupby(series).indices.items()}

@@ -1,7 +1,8 @@
-"""Which samples validate, which role a sample has, and where backgrounds come from."""
+"""Which role an image has, which samples validate, and where backgrounds come from."""
 
 import hashlib
 import math
+from collections import Counter
 from collections.abc import Collection
 from itertools import combinations
 
@@ -13,30 +14,62 @@ from posewright.data.roles import ROLES
 from posewright.data.skeleton import Skeleton
 
 VALIDATION_SHARE = 0.1
+_OVERSHOOT = 1.5  # of that share, to take a video or an image whole
 _CLEARANCE = 0.1  # between a background and any limb, as a share of the subject's size
 _MIN_BACKGROUND = 12  # pixels
 
 
-def sample_id(image: str, box: Collection[float]) -> str:
-    """From the hash of the image's bytes and the subject's box, and never from a label."""
-    return hashlib.sha256(f"{image} {[float(side) for side in box]}".encode()).hexdigest()[:16]
+def sample_id(image: str, box: Collection[float], number: int = 0) -> str:
+    """From the hash of the image's bytes and the subject's given box, and never from a label.
 
-
-def choose_validation(new: Collection[str], labelled: int, held_out: int) -> list[str]:
-    """The lowest ids among the `new` labelled samples that make validation a tenth of all.
-
-    Earlier samples never change sides: models have been trained, or judged, on them.
+    A subject without a box has the whole image's, and `number` tells it from the others.
     """
-    wanted = min(math.ceil(labelled * VALIDATION_SHARE), labelled - 1)
-    return sorted(new)[: max(0, wanted - held_out)]
+    text = f"{image} {[float(side) for side in box]}" + f" {number}" * bool(number)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def choose_validation(
+    labelled: pd.DataFrame, fresh: "pd.Series[bool]", *, videos: bool
+) -> "pd.Series[bool]":
+    """The `validation` column, with `fresh` rows of the lowest ids making it a tenth of all.
+
+    An image, and with `videos` a video, goes to one side whole. Only where a single video has
+    most of the labels do its last frames validate, until there is another choice. No sample
+    that has been trained on moves to validation, unless there would be none.
+    """
+    group = labelled["video"].fillna(labelled["image"]) if videos else labelled["image"]
+    before = labelled["validation"].astype(float).mask(fresh)
+    side = before.groupby(group).transform("mean")  # NaN for a group that is all new
+    whole, free = side == 1, side.isna()
+    if not (before.any() or free.any()):
+        free = ~free
+    total = len(labelled)
+    wanted, held = min(math.ceil(total * VALIDATION_SHARE), total - 1), int(whole.sum())
+    sizes = Counter(group[free][labelled["sample"][free].sort_values().index])
+    chosen = []
+    for name, size in sizes.items():
+        if held < wanted and held + size <= min(_OVERSHOOT * wanted, total - 1):
+            chosen.append(name)
+            held += size
+    if not held and min(sizes.values(), default=total) <= total / 2:
+        chosen.append(min(sizes, key=sizes.__getitem__))
+    if held or chosen:
+        return whole | group.isin(chosen)
+    held_out = before.groupby(labelled["image"]).transform("max") == 1
+    last = labelled[(fresh | free) & ~held_out].sort_values(["frame", "sample"], ascending=False)
+    images = last["image"].head(max(0, wanted - int(held_out.sum())))
+    enlarged = held_out | labelled["image"].isin(images)
+    return held_out if enlarged.all() else enlarged
 
 
 def one_role_each(entries: pd.DataFrame) -> pd.DataFrame:
-    """One row per sample, in order of id. Of several roles, the first in `ROLES` holds."""
-    ranked = entries.sort_values("role", key=lambda roles: roles.map(ROLES.index), kind="stable")
-    tags = ranked.groupby("sample")[["action", "action_by"]].transform("first")
+    """One row per sample, in order of id. Of an image's roles, the first in `ROLES` holds."""
+    rank = entries["role"].map(ROLES.index)
+    ranked = entries.loc[rank.sort_values(kind="stable").index]
+    tags = ranked.groupby("image")[["action", "action_by"]].transform("first")
     tags = tags.where(ranked["role"].isin(["labelled", "weak"]))
     samples = ranked.assign(action=tags["action"], action_by=tags["action_by"])
+    samples = samples[samples["role"] == samples.groupby("image")["role"].transform("first")]
     return samples.drop_duplicates("sample").sort_values("sample", ignore_index=True)
 
 

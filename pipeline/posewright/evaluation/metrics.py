@@ -38,9 +38,12 @@ def reference_lengths(truth: Poses, skeleton: Skeleton) -> Array:
 
 def joint_hits(predicted: Poses, truth: Poses, skeleton: Skeleton, threshold: float = 0.2) -> Array:
     """(samples, joints): 1 within `threshold` reference lengths, 0 if not, NaN if not scored."""
-    lengths = reference_lengths(truth, skeleton)[:, None]
-    close = np.linalg.norm(predicted - truth, axis=-1) <= threshold * lengths
-    return np.where(known(truth) & np.isfinite(lengths), close, np.nan)
+    return _within(predicted, truth, threshold * reference_lengths(truth, skeleton))
+
+
+def _within(predicted: Poses, truth: Poses, radii: Array) -> Array:
+    close = np.linalg.norm(predicted - truth, axis=-1) <= radii[:, None]
+    return np.where(known(truth) & (radii > 0)[:, None], close, np.nan)
 
 
 def pck(predicted: Poses, truth: Poses, skeleton: Skeleton, threshold: float = 0.2) -> Score:
@@ -58,6 +61,26 @@ def pck(predicted: Poses, truth: Poses, skeleton: Skeleton, threshold: float = 0
     )
 
 
+def pckh(predicted: Poses, truth: Poses, skeleton: Skeleton, heads: Array) -> float | None:
+    """Percent within half a head: its size in `heads`, or where that is NaN, neck to head top."""
+    if skeleton.head:
+        segment = np.linalg.norm(truth[:, skeleton.head[0]] - truth[:, skeleton.head[1]], axis=-1)
+        heads = np.where(np.isnan(heads), segment, heads)
+    return percent(_within(predicted, truth, heads / 2))
+
+
+def strict_pcp(predicted: Poses, truth: Poses, skeleton: Skeleton) -> float | None:
+    """Percent of labelled limbs with both ends within half the limb's length."""
+    errors, lengths = _limb_errors(predicted, truth, skeleton)
+    return percent(np.where(lengths > 0, errors <= lengths / 2, np.nan))
+
+
+def mean_error(predicted: Poses, truth: Poses) -> float | None:
+    """In pixels, over the joints that both have."""
+    errors = np.linalg.norm(predicted - truth, axis=-1)
+    return float(np.nanmean(errors)) if np.isfinite(errors).any() else None
+
+
 def precision(kept: Poses, truth: Poses, skeleton: Skeleton) -> float | None:
     """PCK@0.2 in percent, over only the joints that `kept` gives a position."""
     return percent(joint_hits(kept, truth, skeleton)[known(kept)])
@@ -68,11 +91,16 @@ def whole_pose_precision(kept: Poses, truth: Poses, skeleton: Skeleton) -> float
 
     This is the true positive of Ukita and Uematsu. Limbs that either pose lacks are passed over.
     """
-    limbs = np.array(skeleton.limbs, dtype=int).reshape(-1, 2)
-    errors = np.linalg.norm(kept - truth, axis=-1)[:, limbs].max(axis=-1)
-    lengths = np.linalg.norm(truth[:, limbs[:, 0]] - truth[:, limbs[:, 1]], axis=-1)
-    right = ~(errors > lengths / 2).any(axis=1)
+    errors, lengths = _limb_errors(kept, truth, skeleton)
+    right = np.asarray(~(errors > lengths / 2).any(axis=1))
     return percent(right[np.isfinite(errors).any(axis=1)])
+
+
+def _limb_errors(predicted: Poses, truth: Poses, skeleton: Skeleton) -> tuple[Array, Array]:
+    """(samples, limbs) twice: the error at the worse end, and the true length."""
+    limbs = np.array(skeleton.limbs, dtype=int).reshape(-1, 2)
+    errors = np.linalg.norm(predicted - truth, axis=-1)[:, limbs].max(axis=-1)
+    return errors, np.linalg.norm(truth[:, limbs[:, 0]] - truth[:, limbs[:, 1]], axis=-1)
 
 
 def percent(hits: Array) -> float | None:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
@@ -105,7 +106,8 @@ class FeatureBank:
         return sum(entry.stat().st_size for entry in os.scandir(self._cache))
 
     def _path(self, subject: Subject, view: int) -> Path:
-        return self._cache / f"{self._prefix}-{subject.sample}-{view}"
+        box = zlib.crc32(subject.box.tobytes())  # a found box can change, and the id does not
+        return self._cache / f"{self._prefix}-{subject.sample}-{box:x}-{view}"
 
     def _has(self, subject: Subject, view: int) -> bool:
         try:

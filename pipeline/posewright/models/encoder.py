@@ -5,7 +5,6 @@ from pathlib import Path
 
 import timm
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn
@@ -13,6 +12,7 @@ from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_
 from posewright.data.poses import Array
 from posewright.errors import UserError
 from posewright.models.hardware import Hardware
+from posewright.models.hub import download
 from posewright.params import EncoderParams
 
 
@@ -77,19 +77,7 @@ class Encoder:
 @lru_cache(maxsize=1)
 def pretrained_encoder(params: EncoderParams, hardware: Hardware, root: Path) -> Encoder:
     """The encoder that `params` names. A relative `weights` starts at `root`."""
-    weights = root / params.weights if params.weights else _download(params.name)
-    return Encoder(params, weights, hardware)
-
-
-def _download(name: str) -> Path:
-    try:
-        cached = try_to_load_from_cache(name, "model.safetensors")
-        return Path(
-            cached if isinstance(cached, str) else hf_hub_download(name, "model.safetensors")
-        )
-    except Exception as error:  # the hub's client raises its HTTP library's errors as they are
-        raise UserError(
-            f"Cannot get the weights of the encoder {name} from the Hugging Face hub "
-            f"({type(error).__name__}). Check the name and the connection, or download its "
-            "model.safetensors elsewhere and set encoder.weights to that file."
-        ) from error
+    if params.weights:
+        return Encoder(params, root / params.weights, hardware)
+    remedy = "download its model.safetensors elsewhere and set encoder.weights to that file"
+    return Encoder(params, download("encoder", params.name, "model.safetensors", remedy), hardware)

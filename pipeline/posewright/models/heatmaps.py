@@ -102,8 +102,10 @@ def cached_heatmaps(
         yield heatmaps, np.stack([subject.box for subject in batch])
 
 
-def cached_poses(head: Head, bank: FeatureBank, subjects: list[Subject]) -> Poses:
-    """What `Model.predict` would give for `subjects`, from cached features."""
-    batches = cached_heatmaps(head, bank, subjects, PLAIN_VIEWS)
-    none = np.empty((0, len(bank.skeleton.joints), 2))
-    return np.concatenate([none, *(best_poses(*batch)[0] for batch in batches)])
+def cached_poses(head: Head, bank: FeatureBank, subjects: list[Subject]) -> tuple[Poses, Array]:
+    """The poses and confidences that `Model.predict` would give, from cached features."""
+    found = bytearray()
+    for batch in cached_heatmaps(head, bank, subjects, PLAIN_VIEWS):
+        found += np.dstack(best_poses(*batch)).tobytes()
+    table = np.frombuffer(found, np.float64).reshape(-1, len(bank.skeleton.joints), 3)
+    return table[..., :2], table[..., 2]

@@ -1,15 +1,16 @@
-"""A model is a folder: `model.json`, the head's weights and, to stand alone, the encoder's."""
+"""A model is a folder: `model.json`, the head, the finder and, to stand alone, their bases."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
@@ -19,6 +20,7 @@ from posewright.data.poses import Array, Poses
 from posewright.data.skeleton import Skeleton
 from posewright.errors import UserError
 from posewright.models.encoder import Encoder, pretrained_encoder
+from posewright.models.finder import Finder, Found
 from posewright.models.folder import CARD, ENCODER, HEAD
 from posewright.models.hardware import Hardware
 from posewright.models.head import Head
@@ -26,7 +28,8 @@ from posewright.models.heatmaps import best_poses, frame_heatmaps
 from posewright.models.views import PLAIN_VIEWS, plan_views, render_views
 from posewright.params import ComputeParams, EncoderParams, HeadParams, TrainingParams
 
-_IMAGES_AT_ONCE = 4
+_SUBJECTS_AT_ONCE = 4
+_NO_MORE = np.nan
 
 ImageLike = str | PathLike[str] | Array
 
@@ -34,7 +37,7 @@ ImageLike = str | PathLike[str] | Array
 class Card(BaseModel):
     """The contents of `model.json`."""
 
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     kind: Literal["heatmap"] = "heatmap"
     hash: str = ""
     """Of the head's weights. The ledger names models by it."""
@@ -47,12 +50,30 @@ class Card(BaseModel):
     encoder: EncoderParams
     head: HeadParams
     training: TrainingParams
+    usual_confidence: float = 0
+    """The median, over the validation samples, of a pose's mean confidence."""
+
+    def is_subject(self, confidence: Array, doubt: Array) -> Array:
+        """(poses,) from each joint's confidence, and the finder's doubt."""
+        return np.asarray(confidence.mean(axis=-1) >= doubt * self.usual_confidence)
+
+
+class Subjects(NamedTuple):
+    """Every subject of every image, in order, with each image's main subject first."""
+
+    image: Array
+    """(subjects,) the position of each one's image."""
+    boxes: Array
+    poses: Poses
+    confidence: Array
 
 
 class Prediction(NamedTuple):
     poses: Poses
+    """Of each image's main subject; NaN where there is none."""
     confidence: Array
     """(images, joints): the share of each joint's heatmap near its position, from 0 to 1."""
+    subjects: Subjects
 
 
 @dataclass
@@ -60,6 +81,7 @@ class Model:
     card: Card
     encoder: Encoder
     head: Head
+    finder: Finder
 
     @property
     def skeleton(self) -> Skeleton:
@@ -80,7 +102,7 @@ class Model:
         except (OSError, SafetensorError) as error:
             raise UserError(f"{folder}: not a whole model folder ({error}).") from error
         except ValidationError as error:
-            raise UserError(f"{folder / CARD}: damaged, or from a newer Posewright.") from error
+            raise UserError(f"{folder / CARD}: damaged, or from another Posewright.") from error
         if encoder is None:
             hardware = Hardware.choose(compute or ComputeParams())
             if (folder / ENCODER).exists():
@@ -89,36 +111,54 @@ class Model:
                 encoder = pretrained_encoder(card.encoder, hardware, Path.cwd())
         head = Head(card.head, encoder.channels, encoder.grid, len(card.skeleton.joints))
         head.load_state_dict(weights)
-        return cls(card, encoder, head.to(encoder.hardware.device).eval())
+        try:
+            finder = Finder.load(folder, encoder, Path.cwd())
+        except (OSError, SafetensorError, ValidationError) as error:
+            raise UserError(f"{folder}: not a whole model folder ({error}).") from error
+        return cls(card, encoder, head.to(encoder.hardware.device).eval(), finder)
 
-    def save(self, folder: Path) -> None:
-        """Write the card and the head. The encoder saves itself, where a folder needs it."""
+    def save(self, folder: Path, *, alone: bool = False) -> None:
+        """With `alone`, the folder also gets the pretrained encoder and detector."""
         weights = save({key: t.cpu().contiguous() for key, t in self.head.state_dict().items()})
         self.card.hash = hashlib.sha256(weights).hexdigest()[:16]
         folder.mkdir(parents=True, exist_ok=True)
         (folder / HEAD).write_bytes(weights)
+        self.finder.save(folder, alone=alone)
+        if alone:
+            self.encoder.save(folder / ENCODER)
         (folder / CARD).write_text(self.card.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
-    def predict(self, images: Iterable[ImageLike]) -> Prediction:
-        """One pose for each image: a path, or (height, width, 3) RGB bytes, framing one subject."""
+    def predict(
+        self, images: Iterable[ImageLike], boxes: Iterable[ArrayLike | None] | None = None
+    ) -> Prediction:
+        """The poses in `images`, each a path or (height, width, 3) RGB bytes.
+
+        `boxes` may give, for each image, its subjects' left, top, right and bottom. Where it
+        gives None, the subjects are found.
+        """
         if isinstance(images, str | PathLike) or (
             isinstance(images, np.ndarray) and images.ndim < 4
         ):
             raise UserError("predict takes a list of images. For one, pass [image].")
-        joints = len(self.skeleton.joints)
+        joints, count = len(self.skeleton.joints), 0
         views = plan_views("0", PLAIN_VIEWS, self.skeleton)
         matrices = np.stack([view.matrix for view in views])
-        size = self.card.encoder.image_size
 
-        def framed(image: Array) -> tuple[Array, Array]:
-            box = np.array([0.0, 0.0, image.shape[1], image.shape[0]])
-            return box, render_views(image, box, views, size)
+        def framed() -> Iterator[tuple[Array, Array]]:
+            nonlocal count
+            given = repeat(None) if boxes is None else chain(boxes, repeat(_NO_MORE))
+            for image, own in zip(map(_pixels, images), given, strict=False):
+                for box, doubt in zip(
+                    *(self.finder(image) if own is None else _given(own)), strict=True
+                ):
+                    pixels = render_views(image, box, views, self.card.encoder.image_size)
+                    yield np.array([count, doubt, *box]), pixels
+                count += 1
 
-        stream = (framed(_pixels(image)) for image in images)
         # One buffer: a small array kept for each batch would pin megabytes of freed heap.
-        found = bytearray()
-        while batch := list(islice(stream, _IMAGES_AT_ONCE)):
-            boxes, pixels = zip(*batch, strict=True)
+        found, stream = bytearray(), framed()
+        while batch := list(islice(stream, _SUBJECTS_AT_ONCE)):
+            facts, pixels = map(np.stack, zip(*batch, strict=True))
             heatmaps = frame_heatmaps(
                 self.head,
                 self.encoder(np.concatenate(pixels)),
@@ -126,14 +166,28 @@ class Model:
                 self.skeleton,
                 self.encoder.hardware,
             )
-            found += np.dstack(best_poses(heatmaps, np.stack(boxes))).tobytes()
-        table = np.frombuffer(found, np.float64).reshape(-1, joints, 3)
-        return Prediction(table[..., :2], table[..., 2])
+            values = np.dstack(best_poses(heatmaps, facts[:, 2:]))
+            kept = self.card.is_subject(values[..., 2], facts[:, 1])
+            found += np.hstack([facts, values.reshape(len(batch), -1)])[kept].tobytes()
+        table = np.frombuffer(found, np.float64).reshape(-1, 6 + 3 * joints)
+        positions, values = table[:, 0].astype(int), table[:, 6:].reshape(-1, joints, 3)
+        main = np.full((count, joints, 3), np.nan)
+        posed, first = np.unique(positions, return_index=True)
+        main[posed] = values[first]
+        subjects = Subjects(positions, table[:, 2:6], values[..., :2], values[..., 2])
+        return Prediction(main[..., :2], main[..., 2], subjects)
 
 
 def new_head(params: HeadParams, encoder: Encoder, skeleton: Skeleton, seed: int) -> Head:
     torch.manual_seed(seed)
     return Head(params, encoder.channels, encoder.grid, len(skeleton.joints))
+
+
+def _given(boxes: ArrayLike) -> Found:
+    corners = np.array(boxes, np.float64)
+    if corners.size % 4 or not ((corners := corners.reshape(-1, 4))[:, 2:] > corners[:, :2]).all():
+        raise UserError("boxes needs, for each image, None or rows of left, top, right and bottom.")
+    return Found(corners, np.zeros(len(corners)))
 
 
 def _pixels(image: ImageLike) -> Array:

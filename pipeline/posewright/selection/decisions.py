@@ -2,7 +2,8 @@
 
 Each function takes a table of candidates, ordered by sample and then by rank, and returns it with
 `kept` (one flag per joint), `decision`, `reason`, and `best`, which marks the one candidate of
-each sample that the selector likes most. No sample has more than one that is kept.
+each sample that the selector likes most. No sample has more than one that is kept, and one
+that is no `subject` has none.
 """
 
 import numpy as np
@@ -12,6 +13,7 @@ from posewright.data.poses import Array, as_column, poses_of, stack, with_poses
 
 ACCEPTED, PARTIAL, REJECTED = "accepted", "partial", "rejected"
 BY_CLUSTER = "outside the outlier clusters"
+_NO_SUBJECT = "neither the finder nor the pose shows that there is a subject"
 
 
 def confidence_thresholds(probability: Array, keep: float, floor: float) -> Array:
@@ -65,5 +67,7 @@ def kept_poses(decisions: pd.DataFrame, joints: int) -> pd.DataFrame:
 
 
 def _decided(candidates: pd.DataFrame, kept: Array, reasons: Array) -> pd.DataFrame:
+    subject = candidates["subject"].to_numpy(bool)
+    kept, reasons = kept & subject[:, None], np.where(subject, reasons, _NO_SUBJECT)
     decision = np.select([kept.all(axis=1), kept.any(axis=1)], [ACCEPTED, PARTIAL], REJECTED)
     return candidates.assign(kept=as_column(kept, candidates), decision=decision, reason=reasons)

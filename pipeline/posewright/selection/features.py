@@ -1,6 +1,8 @@
 """The pose representation of Ukita and Uematsu: relations between joints, and HOG around them."""
 
-from itertools import combinations
+import math
+from functools import cache
+from itertools import combinations, islice
 
 import numpy as np
 from skimage.feature import hog
@@ -18,10 +20,7 @@ def relations(poses: Poses) -> tuple[Array, Array, Array]:
 
     That is 91, 91 and 1092 columns for 14 joints. Distances are relative to the pose's mean one.
     """
-    joints = range(poses.shape[1])
-    first, second = np.array(list(combinations(joints, 2)), dtype=int).reshape(-1, 2).T
-    triples = np.array(list(combinations(joints, 3)), dtype=int).reshape(-1, 3)
-    triples = triples[:: 1 + len(triples) // MAX_TRIPLES]
+    (first, second), triples = _choices(poses.shape[1])
     points = (poses[..., 0] + 1j * poses[..., 1]).astype(np.complex64)
     spans = points[:, second] - points[:, first]
     lengths = np.abs(spans)
@@ -30,6 +29,15 @@ def relations(poses: Poses) -> tuple[Array, Array, Array]:
     corner, left, right = np.concatenate([np.roll(triples, turn, axis=1) for turn in range(3)]).T
     turns = (points[:, left] - points[:, corner]) * np.conj(points[:, right] - points[:, corner])
     return lengths / size.clip(min=1e-6), np.angle(spans), np.abs(np.angle(turns))
+
+
+@cache
+def _choices(joints: int) -> tuple[Array, Array]:
+    """(2, pairs) and (triples, 3)."""
+    pairs = np.array(list(combinations(range(joints), 2)), dtype=int).reshape(-1, 2).T
+    stride = 1 + math.comb(joints, 3) // MAX_TRIPLES
+    triples = list(islice(combinations(range(joints), 3), 0, None, stride))
+    return pairs, np.array(triples, dtype=int).reshape(-1, 3)
 
 
 def part_windows(image: Array, box: Array, poses: Poses) -> Array:

@@ -8,12 +8,14 @@ from typing import Any
 from posewright.data.figures import ACTIONS_FILE, write_figures
 from posewright.data.formats import read_dataset
 from posewright.data.roles import Role
-from posewright.params import RenderParams
+from posewright.params import GuardParams, RenderParams
 from posewright.steps.step import Task
-from posewright.store.sources import add_dataset
+from posewright.store.adding import add_dataset
+from posewright.store.layout import THUMBNAILS
 from posewright.store.summary import Summary
 
 DEMO_PARAMS: dict[str, Any] = {
+    "subjects.finder": "whole",
     "encoder.image_size": 126,
     "features.views": 10,
     "training.steps": 400,
@@ -40,6 +42,8 @@ def rendered_parts(counts: RenderParams) -> Iterator[tuple[Path, Role, str, Path
 def render_sources(task: Task) -> Summary:
     counts = {}
     for folder, role, span, actions in rendered_parts(task.params.render or RenderParams()):
-        dataset = read_dataset(folder, actions).between(span)
-        counts[str(role)] = add_dataset(task.out, dataset, role).added
+        dataset = read_dataset(folder, actions, span)
+        counts[str(role)] = add_dataset(
+            task.out, task.root / THUMBNAILS, dataset, role, GuardParams()
+        ).added
     return Summary(f"Rendered {sum(counts.values())} figures.", counts)

@@ -2,7 +2,7 @@
 
 from posewright.params import Params
 from posewright.steps.step import Check, Step
-from posewright.store.layout import DATA, ENTRIES, OUTPUTS, SEALED, SKELETON
+from posewright.store.layout import COPIES, DATA, ENTRIES, OUTPUTS, SEALED, SKELETON, SUBJECTS
 
 SOURCES = "The images, poses and tags as they were added. One row is one image in one role."
 DISJOINT = Check("disjoint", "No image is in two splits.", blocking=True)
@@ -15,7 +15,10 @@ REPORT = f"{OUTPUTS}/final_report"
 
 _SPLITS = f"{OUTPUTS}/splits"
 _SEEING = {"skeleton": f"{OUTPUTS}/samples/{SKELETON}", "plan": f"{OUTPUTS}/features/plan.json"}
-_TRAINING = _SEEING | {name: f"{_SPLITS}/{name}.parquet" for name in ("train", "validation")}
+_FINDER = {"finder": f"{OUTPUTS}/finder"}
+_TRAINING = (
+    _SEEING | _FINDER | {name: f"{_SPLITS}/{name}.parquet" for name in ("train", "validation")}
+)
 _POOL = {"pool": f"{_SPLITS}/pool.parquet"}
 
 
@@ -53,15 +56,33 @@ def list_steps(params: Params) -> list[Step]:
 def _preparation(params: Params) -> list[Step]:
     data = data_folder(params)
     weights = {"weights": params.encoder.weights} if params.encoder.weights else {}
+    samples = {"samples": f"{OUTPUTS}/samples/samples.parquet", "skeleton": _SEEING["skeleton"]}
     rendering = Step("sources", "demo:render_sources", SOURCES, "data", {}, ("render",))
     return [
         *([rendering] if params.render else []),
         Step(
             "samples",
             "preparation:list_samples",
-            "One row is one subject in one image, with its role and action tag.",
+            "One row is one annotated subject, or one image without boxes, with its role and "
+            "action tag. What the leak guard holds back is listed beside them.",
             "data",
-            {"entries": f"{data}/{ENTRIES}", "skeleton": f"{data}/{SKELETON}"},
+            {"entries": f"{data}/{ENTRIES}", "copies": f"{data}/{COPIES}"},
+            ("skeleton", "guard"),
+        ),
+        Step(
+            "finder",
+            "finding:fit_finder",
+            "How subjects are found in an image without boxes, chosen on the labelled samples.",
+            "data",
+            samples | weights,
+            ("seed", "subjects", "encoder"),
+        ),
+        Step(
+            "subjects",
+            "finding:find_subjects",
+            "One row is one subject in one image, with its given or found box.",
+            "data",
+            samples | _FINDER,
         ),
         Step(
             "splits",
@@ -69,7 +90,7 @@ def _preparation(params: Params) -> list[Step]:
             "The samples to train on, to validate on, to pseudo-label (the pool) and to test on, "
             "and the backgrounds.",
             "data",
-            {"samples": f"{OUTPUTS}/samples/samples.parquet", "skeleton": _SEEING["skeleton"]},
+            samples | {"samples": f"{OUTPUTS}/subjects/{SUBJECTS}"},
             check=DISJOINT,
         ),
         Step(

@@ -16,10 +16,12 @@ def require_pulled(root: Path) -> None:
 def require_data(runner: Runner) -> None:
     if runner.params.render or runner.is_current(runner.step("samples")):
         return
-    from posewright.store.sources import require_labels
+    from posewright.steps.preparation import require_labels
+    from posewright.store.sources import Sources
 
     require_pulled(runner.root)
-    require_labels(runner.root / DATA)
+    sources, params = Sources.read(runner.root / DATA), runner.params
+    require_labels(*sources.samples(sources.skeleton(params.skeleton), params.guard))
 
 
 def require_encoder(runner: Runner) -> None:

@@ -2,27 +2,54 @@
 
 import pandas as pd
 
-from posewright.data.splits import backgrounds_from, one_role_each, overlaps
+from posewright.data.splits import backgrounds_from, overlaps
+from posewright.errors import UserError
 from posewright.steps.step import Task
 from posewright.steps.task_data import SAMPLE, actions_of, as_rows, draw, skeleton_of, table
 from posewright.store.layout import PSEUDO_LABELS, SKELETON
 from posewright.store.loop_state import LoopState
-from posewright.store.sources import read_entries
+from posewright.store.sources import Sources
 from posewright.store.summary import Summary, Verdict
+
+_LEAKS_SHOWN = 50
 
 
 def list_samples(task: Task) -> Summary:
-    entries = read_entries(task.inputs["entries"].parent)
-    samples = one_role_each(entries)
+    sources = Sources.read(task.inputs["entries"].parent)
+    skeleton = sources.skeleton(task.params.skeleton)
+    samples, held_back = sources.samples(skeleton, task.params.guard)
+    require_labels(samples, held_back)
     samples.to_parquet(task.out / "samples.parquet", index=False)
-    skeleton_of(task).write(task.out / SKELETON)
+    held_back.to_parquet(task.out / "leaks.parquet", index=False)
+    skeleton.write(task.out / SKELETON)
     source = samples["source"].str.partition("/")[0].rename("source")
+    tables = {"by source": as_rows(pd.crosstab(source, samples["role"]))}
+    if len(held_back):
+        listed = held_back.set_index("source")[["reason", "original"]]
+        tables["held back by the leak guard"] = as_rows(listed.head(_LEAKS_SHOWN))
     return Summary(
         ", ".join(f"{n} {role}" for role, n in samples["role"].value_counts().items()) + ".",
-        {"samples": len(samples), "added in two roles": len(entries) - len(samples)},
-        {"by source": as_rows(pd.crosstab(source, samples["role"]))},
-        draw(task, "labelled", samples[samples["role"] == "labelled"]),
+        {
+            "samples": len(samples),
+            "images held back": len(held_back),
+            "joints": len(skeleton.joints),
+            "left-right pairs": len(skeleton.pairs),
+        },
+        tables,
     )
+
+
+def require_labels(samples: pd.DataFrame, held_back: pd.DataFrame) -> None:
+    if (samples["role"][~samples["validation"]] == "labelled").any():
+        return
+    message = "No labelled sample is left to train on. Add more."
+    for leak in held_back.head(1).to_dict("records"):
+        message += f" The leak guard holds back {len(held_back)} images: "
+        message += f"{leak['source']} is {leak['reason']} {leak['original']}."
+        message += " To split a video by frame, set guard.videos=false." * (
+            "video" in leak["reason"]
+        )
+    raise UserError(message)
 
 
 def split_samples(task: Task) -> Summary:
@@ -31,13 +58,16 @@ def split_samples(task: Task) -> Summary:
     splits = {
         "train": labelled[~labelled["validation"]][[*SAMPLE, "x", "y"]],
         "validation": labelled[labelled["validation"]][[*SAMPLE, "x", "y"]],
-        "pool": samples[role.isin(["weak", "unlabelled"])][SAMPLE],
-        "test": samples[role == "test"][SAMPLE],
+        "pool": samples[role.isin(["weak", "unlabelled"])][[*SAMPLE, "doubt"]],
+        "test": samples[role == "test"][[*SAMPLE, "doubt"]],
     }
     backgrounds = samples[role == "background"]
     origin = "added" if len(backgrounds) else "cut from labelled images"
     if backgrounds.empty:
-        backgrounds = backgrounds_from(labelled[~labelled["validation"]], skeleton_of(task))
+        backgrounds = backgrounds_from(
+            labelled[~labelled["validation"]].drop_duplicates("image", keep=False),
+            skeleton_of(task),
+        )
     for name, rows in (splits | {"backgrounds": backgrounds[SAMPLE]}).items():
         rows.to_parquet(task.out / f"{name}.parquet", index=False)
 
@@ -56,6 +86,8 @@ def split_samples(task: Task) -> Summary:
         ", ".join(f"{count} {name}" for name, count in counts.items()) + ".",
         counts | {f"backgrounds ({origin})": len(backgrounds)},
         {"by action": as_rows(by_action.fillna(0).astype(int).sort_index())},
-        draw(task, "pool", splits["pool"]) | draw(task, "backgrounds", backgrounds[SAMPLE]),
+        draw(task, "labelled", splits["train"])
+        | draw(task, "pool", splits["pool"])
+        | draw(task, "backgrounds", backgrounds[SAMPLE]),
         Verdict(not shared, ("; ".join(shared) or "No image is in two splits") + "."),
     )

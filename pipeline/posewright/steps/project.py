@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from posewright.models.model import Model
+    from posewright.steps.exporting import Exported
     from posewright.steps.lineage import Lineage
-    from posewright.store.sources import Added
+    from posewright.store.adding import Added
 
 log = logging.getLogger("posewright")
 AnyPath = str | PathLike[str]
@@ -107,19 +108,42 @@ class Project:
     ) -> "Added":
         """Copy data in, and put it under DVC. `span` is a range such as "1-500"."""
         from posewright.data.formats import read_dataset
-        from posewright.store.sources import add_dataset
+        from posewright.store.adding import add_dataset
 
-        if self.params.render:
-            raise UserError(
-                f"{self.root}: renders its own data, as `render` is set in {layout.PARAMS}. "
-                "Make a project for yours with `posewright init DIR`."
+        with self._changing_data("added") as places:
+            tags, posed = Path(actions) if actions else None, role in ("labelled", "test")
+            dataset = read_dataset(Path(path), tags, span, posed=posed)
+            return add_dataset(*places, dataset, role, self.params.guard, Path(path).resolve().name)
+
+    def remove(self, what: AnyPath, role: Role | None = None, span: str | None = None) -> int:
+        """Take data out, in one role or in all, and count its samples.
+
+        `what` is a path as for `add`, whose images count by their content. If it is not there,
+        it is the name of an added file, folder or image, or a sample's id.
+        """
+        from posewright.data.formats import read_dataset
+        from posewright.store.removing import images_of, remove
+
+        with self._changing_data("removed") as places:
+            there = Path(what).exists()
+            if span and not there:
+                raise UserError(f"{what}: no such file or folder, so a range in it says nothing.")
+            chosen = (
+                images_of(read_dataset(Path(what), span=span, posed=False)) if there else str(what)
             )
-        dataset = read_dataset(Path(path), Path(actions) if actions else None).between(span)
+            if not (removed := remove(*places, chosen, role, self.params.guard)):
+                raise UserError(
+                    f"{what}: the project has no such {role or 'data'}{' data' * bool(role)}."
+                )
+            return removed
+
+    def export_labels(self, format: str, out: AnyPath) -> "Exported":
+        """Write the labels and pseudo-labels as coco, yolo, deeplabcut or sleap."""
+        from posewright.steps.exporting import export_labels
+
         with self._lock():
             preflight.require_pulled(self.root)
-            added = add_dataset(self.root / layout.DATA, dataset, role)
-        self.record()
-        return added
+            return export_labels(self.runner(), format, Path(out))
 
     def run(self, changes: Mapping[str, Any] | None = None) -> RunResult:
         """Write `changes` to `params.yaml`, bring every step up to date, and record it in DVC."""
@@ -194,6 +218,22 @@ class Project:
 
         return explain(self.runner(), str(image))
 
+    @contextmanager
+    def _changing_data(self, done: str) -> Iterator[tuple[Path, Path]]:
+        """The data folder and the thumbnails' cache, under the lock. DVC records the change."""
+        if self.params.render:
+            raise UserError(
+                f"{self.root}: renders its own data, as `render` is set in {layout.PARAMS}. "
+                "Make a project for yours with `posewright init DIR`."
+            )
+        with self._lock():
+            try:
+                preflight.require_pulled(self.root)
+                yield self.root / layout.DATA, self.root / layout.THUMBNAILS
+            except UserError as error:
+                raise UserError(f"{error} Nothing was {done}.") from error
+        self.record()
+
     def _configure(self, changes: Mapping[str, Any] | None) -> Runner:
         params, text = load_params(self.root / layout.PARAMS, changes)
         runner = Runner(self.root, params)
@@ -222,7 +262,9 @@ class Project:
             runner.drop_old_rounds()
         current = [step for step in runner.steps if step not in stale]
         watched = [f"{step.output}/{STAMP}" for step in current]
-        watched += [f"{layout.DATA}/{name}" for name in (layout.ENTRIES, layout.SEALED)]
+        watched += [
+            f"{layout.DATA}/{name}" for name in (layout.ENTRIES, layout.SEALED, layout.COPIES)
+        ]
         watched += [f"{layout.DATA}.dvc", layout.PARAMS, layout.DVC_YAML, "dvc.lock"]
 
         def state() -> str:

@@ -70,7 +70,10 @@ def propose(
     counts = [len(found) for found in poses]
     candidates = rows.iloc[np.repeat(np.arange(len(rows)), counts)].reset_index(drop=True)
     probability = np.concatenate(probabilities)
+    doubt = rows["doubt"].to_numpy() if "doubt" in rows else np.zeros(len(rows))
+    subject = model.card.is_subject(np.stack([each[0] for each in probabilities]), doubt)
     return with_poses(candidates, np.concatenate(poses)).assign(
+        subject=np.repeat(subject, counts),
         model=model.card.hash,
         rank=np.concatenate([np.arange(count) for count in counts]),
         score=pose_scores(probability),

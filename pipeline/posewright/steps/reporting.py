@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from posewright.data.poses import known, poses_of
+from posewright.data.matching import match_poses
+from posewright.data.poses import Array, Poses, known, poses_of, positions_by
 from posewright.evaluation.figures import curves
 from posewright.evaluation.metrics import joint_hits, pck, percent, precision, whole_pose_precision
 from posewright.models.action_models import GENERAL
@@ -27,6 +28,8 @@ from posewright.store.summary import Summary, Verdict, plain
 _LABELS = {
     "validation_pck": "validation PCK",
     "test_pck": "test PCK",
+    "validation_left_out": "validation samples without a reference length",
+    "test_left_out": "test samples without a reference length",
     "pseudo_labels": "pseudo-labels",
     "pseudo_joints": "pseudo-labelled joints",
     "joint_precision": "joints right (%)",
@@ -65,7 +68,7 @@ def _earlier(task: Task) -> list[dict[str, Any]]:
 def _report(
     task: Task, folder: Path, baseline: list[dict[str, Any]], name: int | str
 ) -> tuple[dict[str, Any], Summary]:
-    sealed = read_sealed(task.inputs["sealed"])
+    sealed = read_sealed(task.inputs["sealed"], skeleton_of(task))
     metrics, summary = _score_model(task, folder, sealed)
     metrics |= _score_labels(task, sealed)
     metrics = {key: value for key, value in plain(metrics, digits=2).items() if value is not None}
@@ -97,12 +100,24 @@ def compare(score: float | None, baseline: dict[str, Any]) -> Verdict:
 def _score_model(task: Task, folder: Path, sealed: pd.DataFrame) -> tuple[dict[str, Any], Summary]:
     bank = open_bank(task)
     model, skeleton = Model.load(folder, encoder=bank.encoder), bank.skeleton
-    test = table(task, "test").drop(columns="action").join(sealed, on="sample", how="inner")
+    joints = len(skeleton.joints)
+    validation, found, test = (
+        table(task, "validation"),
+        table(task, "test"),
+        sealed[sealed["role"] == "test"],
+    )
+    poses, confidence = cached_poses(model.head, bank, subjects_of(found))
+    kept = model.card.is_subject(confidence, found["doubt"].to_numpy(float))
+    # A test subject that was not found has the row of NaN at the end.
+    poses = np.concatenate([poses[kept], np.full((1, joints, 2), np.nan)])
+    scored = {
+        "validation": (validation, cached_poses(model.head, bank, subjects_of(validation))[0]),
+        "test": (test, poses[_stands_for(test, found[kept], poses[:-1])]),
+    }
     metrics, by_joint, by_group, figures = {}, {}, {}, {}
     by_action: dict[str, dict[str, float | None]] = {}
-    for split, rows in {"validation": table(task, "validation"), "test": test}.items():
-        predicted = cached_poses(model.head, bank, subjects_of(rows))
-        truth = poses_of(rows, len(skeleton.joints))
+    for split, (rows, predicted) in scored.items():
+        truth = poses_of(rows, joints)
         score, hits = pck(predicted, truth, skeleton), joint_hits(predicted, truth, skeleton)
         key = f"{split}_pck"
         metrics[key], by_joint[key], by_group[key] = (
@@ -110,6 +125,7 @@ def _score_model(task: Task, folder: Path, sealed: pd.DataFrame) -> tuple[dict[s
             score.pck_per_joint,
             score.pck_per_group,
         )
+        metrics[f"{split}_left_out"] = score.left_out or None
         groups = rows.groupby(actions_of(rows)).indices
         by_action[key] = {str(action): percent(hits[members]) for action, members in groups.items()}
         if split == "validation":
@@ -142,8 +158,23 @@ def _score_labels(task: Task, sealed: pd.DataFrame) -> dict[str, Any]:
             parts["added_"] = labels[labels["new"] & (labels["reason"] == BY_CLUSTER)]
             metrics["added_by_clustering"] = len(parts["added_"])
     for prefix, rows in parts.items():
-        checkable = rows[rows["sample"].isin(sealed.index)]
-        kept, truth = poses_of(checkable, joints), poses_of(sealed.loc[checkable["sample"]], joints)
+        poses = poses_of(rows, joints)
+        matches = _stands_for(sealed, rows, poses)
+        kept, truth = poses[matches[matches >= 0]], poses_of(sealed[matches >= 0], joints)
         metrics[f"{prefix}joint_precision"] = precision(kept, truth, skeleton)
         metrics[f"{prefix}pose_precision"] = whole_pose_precision(kept, truth, skeleton)
     return metrics
+
+
+def _stands_for(truth: pd.DataFrame, rows: pd.DataFrame, poses: Poses) -> Array:
+    """For each true pose, the position in `rows` of its subject, or -1."""
+    matches = pd.Index(rows["sample"]).get_indexer(pd.Index(truth["sample"]))
+    # A subject with a box, and the only one of an image, go by their id. The others were found.
+    several = ~truth["boxed"].astype(bool) & truth["image"].duplicated(keep=False)
+    found = positions_by(rows["image"])
+    for image, members in positions_by(truth["image"].where(several)).items():
+        own = np.append(found.get(image, []), -1).astype(int)
+        matches[members] = own[
+            match_poses(poses_of(truth.iloc[members], poses.shape[1]), poses[own[:-1]])
+        ]
+    return np.asarray(matches)

@@ -47,7 +47,9 @@ def fit_selector(task: Task) -> Summary:
 
 def _fit_thresholds(task: Task, candidates: pd.DataFrame) -> tuple[dict[str, Array], Summary]:
     params, joints = task.params.selection, skeleton_of(task).joints
-    probability = stack(candidates["probability"][candidates["rank"] == 0], len(joints))
+    first = candidates[candidates["rank"] == 0]
+    subjects = first[first["subject"]] if first["subject"].any() else first
+    probability = stack(subjects["probability"], len(joints))
     thresholds = confidence_thresholds(probability, params.keep, params.min_confidence)
     by_joint = pd.DataFrame(
         {"threshold": thresholds, "kept (%)": 100 * (probability >= thresholds).mean(axis=0)},

@@ -1,4 +1,4 @@
-"""The work that needs no project: inspecting data, predicting poses, and scoring them."""
+"""Inspecting data and predicting poses. Neither needs a project."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,72 +6,82 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from posewright.data.dataset import Dataset
 from posewright.data.formats import read_dataset
-from posewright.data.formats.predictions import predictions_table, read_predictions
-from posewright.data.images import read_image
-from posewright.data.poses import Array, known
+from posewright.data.formats.predictions import predictions_table
+from posewright.data.poses import Array
 from posewright.errors import UserError
-from posewright.evaluation.metrics import Score, pck
 from posewright.progress import progress
 from posewright.store.files import replacing
 
 if TYPE_CHECKING:
-    from posewright.data.dataset import Dataset
     from posewright.models.model import Model
 
 
 def inspect(path: Path) -> dict[str, Any]:
     """What `add` would read at `path`."""
     dataset = read_dataset(path)
-    problems: dict[int, str] = {}
-    sizes = [image.shape[:2] for image in _readable(dataset, problems, "reading images")]
-    poses = [instance.pose for instance in dataset.instances if instance.pose is not None]
+    problems: list[str] = []
+    sizes = [
+        None if p is None else p.shape[:2] for p in _pixels(dataset, problems, "reading images")
+    ]
+    skeleton, instances = dataset.skeleton, dataset.instances
     report = {
         "format": dataset.format,
-        "images": len({instance.path for instance in dataset.instances}),
-        "instances": len(poses),
-        "joints": list(dataset.skeleton.joints) if dataset.skeleton else [],
-        "labelled_joints": sum(int(known(pose).sum()) for pose in poses),
-        "actions": sorted({instance.action for instance in dataset.instances if instance.action}),
-        "problems": list(problems.values()),
+        "images": len(dataset.pictures),
+        "instances": len(instances),
+        "boxes": sum(instance.box is not None for instance in instances),
+        "joints": list(skeleton.joints) if skeleton else [],
+        "pairs": [list(pair) for pair in skeleton.pairs] if skeleton else [],
+        "labelled_joints": sum(instance.labelled_joints for instance in instances),
+        "actions": sorted({picture.action for picture in dataset.pictures if picture.action}),
+        "videos": len({picture.video for picture in dataset.pictures if picture.video}),
+        "problems": dataset.problems + problems,
     }
-    if dataset.format == "image":
+    if dataset.format == "image" and sizes[0]:
         report |= {"width": sizes[0][1], "height": sizes[0][0], "frames": 1}
     return report
 
 
-def predict(model: "Model", dataset: "Dataset", out: Path) -> dict[str, Any]:
-    """Write a pose for each image to a CSV file; one that cannot be read gets NaN rows."""
-    problems: dict[int, str] = {}
+def predict(model: "Model", dataset: Dataset, out: Path) -> dict[str, Any]:
+    """Write the poses to a CSV file. An image without a subject, or unreadable, gets NaN rows."""
+    problems: list[str] = []
+    pictures, readable = dataset.pictures, []
+
+    def images() -> Iterator[Array]:
+        for position, pixels in enumerate(_pixels(dataset, problems, "predicting")):
+            if pixels is not None:
+                readable.append(position)
+                yield pixels
+
+    def boxes() -> Iterator[Array | None]:
+        """Is asked after each image."""
+        for position in readable:
+            yield pictures[position].boxes
+
     with replacing(out) as partial:
         partial.touch()  # a place that cannot be written should fail before the work, not after
-        found = model.predict(_readable(dataset, problems, "predicting"))
-        shape = (len(dataset.instances), len(model.skeleton.joints))
-        poses, confidence = np.full((*shape, 2), np.nan), np.full(shape, np.nan)
-        readable = [row for row in range(shape[0]) if row not in problems]
-        poses[readable], confidence[readable] = found
-        names = [instance.name for instance in dataset.instances]
-        table = predictions_table(names, poses, confidence, model.skeleton)
+        found = model.predict(images(), boxes()).subjects
+        posed = np.array(readable, int)[found.image]
+        without = np.setdiff1d(np.arange(len(pictures)), posed)
+        none = np.full((len(without), len(model.skeleton.joints), 3), np.nan)
+        positions = np.concatenate([posed, without])
+        order = np.argsort(positions, kind="stable")
+        values = np.concatenate([np.dstack([found.poses, found.confidence]), none])[order]
+        names = [pictures[position].name for position in positions[order]]
+        table = predictions_table(names, values[..., :2], values[..., 2], model.skeleton)
         table.to_csv(partial, index=False, na_rep="NaN", errors="replace")
-    return {"out": str(out), "images": shape[0], "problems": list(problems.values())}
+    counts = {"images": len(pictures), "poses": len(posed), "without_pose": len(without)}
+    return {"out": str(out), **counts, "problems": dataset.problems + problems}
 
 
-def evaluate(truth: Path, predictions: Path) -> Score:
-    """PCK@0.2 over the images that `predictions` lists."""
-    dataset = read_dataset(truth)
-    if dataset.skeleton is None:
-        raise UserError(f"{truth}: has no poses to compare with.")
-    positions, predicted = read_predictions(predictions, dataset, dataset.skeleton)
-    poses = np.array([dataset.instances[position].pose for position in positions])
-    return pck(predicted, poses, dataset.skeleton)
-
-
-def _readable(dataset: "Dataset", problems: dict[int, str], what: str) -> Iterator[Array]:
-    """The images that can be read. The others go into `problems`, by position."""
-    for position, instance in enumerate(progress(dataset.instances, what)):
+def _pixels(dataset: Dataset, problems: list[str], what: str) -> Iterator[Array | None]:
+    """None for an image that cannot be read, which goes into `problems`."""
+    for picture in progress(dataset.pictures, what):
         try:
-            yield read_image(instance.path)
+            yield picture.pixels()
         except UserError as problem:
-            if len(dataset.instances) == 1:
+            if dataset.format == "image":
                 raise
-            problems[position] = str(problem)
+            problems.append(str(problem))
+            yield None

@@ -14,7 +14,8 @@ from posewright.evaluation.figures import curves
 from posewright.evaluation.metrics import pck
 from posewright.models.action_models import GENERAL, ActionModels, Choice
 from posewright.models.bank import subjects_of
-from posewright.models.folder import ENCODER, LOSS, TRAINING_SET
+from posewright.models.finder import Finder
+from posewright.models.folder import LOSS, TRAINING_SET
 from posewright.models.heatmaps import cached_poses
 from posewright.models.model import Card, Model, new_head
 from posewright.models.training import train_head
@@ -26,6 +27,7 @@ from posewright.store.stamps import copy_content
 from posewright.store.summary import Rows, Summary
 
 _LOSS_POINTS = 50
+_USUAL_OF = 32  # samples
 
 
 def train_initial_model(task: Task) -> Summary:
@@ -61,7 +63,7 @@ def train_final_model(task: Task) -> Summary:
     trainer = _Trainer(task)
     rows = with_pseudo_labels(table(task, "train"), task.inputs["labels"])
     model = trainer.fit(rows, task.out, steps=task.params.final.steps)
-    model.encoder.save(task.out / ENCODER)
+    model.save(task.out, alone=True)
     return trainer.summarise(model, rows, task.out)
 
 
@@ -71,6 +73,7 @@ class _Trainer:
 
     def __post_init__(self) -> None:
         self.bank = open_bank(self.task)
+        self.finder = Finder.load(self.task.inputs["finder"], self.bank.encoder, self.task.root)
         self.joints = len(self.bank.skeleton.joints)
         self.validation = table(self.task, "validation")
 
@@ -102,7 +105,10 @@ class _Trainer:
         )
         views = planned_views(self.task)
         losses = train_head(head, bank, subjects_of(rows), poses, views, training, seed)
-        model = Model(card, bank.encoder, head)
+        usual = self.validation if len(self.validation) else rows
+        confidence = cached_poses(head, bank, subjects_of(usual.head(_USUAL_OF)))[1]
+        card.usual_confidence = round(float(np.median(confidence.mean(axis=1))), 4)
+        model = Model(card, bank.encoder, head, self.finder)
         model.save(folder)
         rows[["sample", "round", "x", "y"]].to_parquet(folder / TRAINING_SET, index=False)
         stride = max(1, len(losses) // _LOSS_POINTS)
@@ -154,13 +160,13 @@ class _Trainer:
         return report
 
     def score(self, model: Model, rows: pd.DataFrame) -> float | None:
-        predicted = cached_poses(model.head, self.bank, subjects_of(rows))
+        predicted = cached_poses(model.head, self.bank, subjects_of(rows))[0]
         return pck(predicted, poses_of(rows, self.joints), model.skeleton).pck
 
     def summarise(self, model: Model, rows: pd.DataFrame, folder: Path) -> Summary:
         pseudo = int((rows["round"] > 0).sum())
         loss = pd.read_csv(folder / LOSS, index_col="step")["loss"]
-        predicted = cached_poses(model.head, self.bank, subjects_of(self.validation))
+        predicted = cached_poses(model.head, self.bank, subjects_of(self.validation))[0]
         truth = poses_of(self.validation, self.joints)
         return Summary(
             f"Trained on {len(rows) - pseudo} labels and {pseudo} pseudo-labels.",

@@ -7,14 +7,18 @@ OUTPUTS = "outputs"
 LOCAL = ".posewright"
 """Belongs to one machine, and can be deleted: the feature cache, the lock, Dagster's history."""
 CACHE = f"{LOCAL}/features"
+THUMBNAILS = f"{LOCAL}/thumbnails"
+FOUND = f"{LOCAL}/found.parquet"
 
 # Within the data folder.
 ENTRIES = "entries.parquet"
-SKELETON = "skeleton.json"
+COPIES = "copies.parquet"
 SEALED = "sealed.parquet"
 IMAGES = "images"
 
 # Within the steps' outputs.
+SKELETON = "skeleton.json"
+SUBJECTS = "subjects.parquet"
 CANDIDATES = "candidates.parquet"
 DECISIONS = "decisions.parquet"
 CLUSTERS = "clusters.parquet"

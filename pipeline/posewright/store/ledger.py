@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from posewright.data.poses import BOX
 from posewright.store.layout import LEDGER
 
-_VERSION = 1
+_VERSION = 2
 COLUMNS = [
-    *("round", "sample", "source", "action", "action_by"),
+    *("round", "sample", "image", "source", *BOX, "action", "action_by"),
     *("model", "model_note", "selector", "rank", "score", "x", "y", "probability", "margin"),
     *("cluster", "log_bayes_factor", "log_bound", "outlier"),
     *("kept", "decision", "reason"),
@@ -22,9 +23,9 @@ def write_ledger(folder: Path, decisions: pd.DataFrame) -> None:
     ledger.to_parquet(folder / LEDGER, index=False)
 
 
-def read_ledger(folders: Iterable[Path], sample: str | None = None) -> pd.DataFrame:
-    """The rows of those rounds' folders, in order: all of them, or one sample's."""
-    filters = [("sample", "==", sample)] if sample else None
+def read_ledger(folders: Iterable[Path], samples: list[str] | None = None) -> pd.DataFrame:
+    """The rows of those rounds' folders, in order: all of them, or some samples'."""
+    filters = [("sample", "in", samples)] if samples else None
     files = [folder / LEDGER for folder in folders if (folder / LEDGER).exists()]
     tables = [pd.read_parquet(file, filters=filters) for file in files]
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)

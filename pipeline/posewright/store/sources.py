@@ -1,184 +1,141 @@
-"""The data folder: images named by their hash, one table of entries, and the sealed truth."""
+"""The data folder: images named by their hash, the entries, the sealed truth, and the copies.
 
-import shutil
+Each pose is stored as it was given, in the joints of its own skeleton. The project's skeleton
+is made from those, so it grows and shrinks with the data.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from posewright.data.dataset import Dataset, Instance
-from posewright.data.images import read_image
-from posewright.data.poses import BOX
-from posewright.data.roles import ROLES, Role
+from posewright.data.guard import COPY, leaks, without_leaks
+from posewright.data.poses import BOX, poses_of, with_poses
 from posewright.data.skeleton import Skeleton
-from posewright.data.splits import choose_validation, one_role_each, sample_id
+from posewright.data.splits import one_role_each
 from posewright.errors import UserError
-from posewright.progress import progress
-from posewright.store.files import hash_file, replacing
-from posewright.store.layout import ENTRIES, IMAGES, SEALED, SKELETON
+from posewright.params import GuardParams, SkeletonParams
+from posewright.store.files import replacing
+from posewright.store.layout import COPIES, ENTRIES, SEALED
 
-_VERSION = 1
-_KEY = ["sample", "role"]
-_TAG = ["action", "action_by"]
-_SEALED = ["sample", "action", "x", "y"]
-_ENTRY = [*_KEY, "image", "source", "width", "height", *BOX, *_TAG, "validation", "x", "y"]
+_VERSION = 2
+KEY = ["sample", "role", "skeleton"]
+TAG = ["action", "action_by"]
+ENTRY = [
+    *KEY,
+    *("image", "source", "origin", "video", "frame", "width", "height", *BOX, "boxed"),
+    *(*TAG, "validation", "x", "y"),
+]
+TRUTH = [*KEY, "image", "boxed", "action", "x", "y"]
 
 
 @dataclass(frozen=True)
-class Added:
-    added: int
-    """Samples that did not have this role before."""
-    present: int
-    """Samples that had. They take the new pose and tag."""
-    leaks: list[tuple[str, str]]
-    """(test image, its copy). The copy stays out of training."""
-    problems: list[str]
+class Sources:
+    """All but the sealed truth."""
+
+    entries: pd.DataFrame
+    """One row for each sample, in each role and with each skeleton that it was added with."""
+    copies: pd.DataFrame
+    skeletons: dict[str, Skeleton]
+    """By the id that the rows have, in the order in which they were added."""
+
+    @classmethod
+    def read(cls, data: Path) -> Self:
+        entries, skeletons = _read(data / ENTRIES, ENTRY)
+        return cls(entries, _read(data / COPIES, COPY)[0], skeletons)
+
+    def write(self, data: Path, truth: pd.DataFrame) -> None:
+        """The entries are written last, in one rename. Rows of `truth` without one are dropped."""
+        stored, earlier = _read(data / SEALED, TRUTH)
+        # Until that rename, the other two files also hold what the old entries need.
+        both = pd.concat([part for part in (stored, truth) if len(part)] or [stored])
+        both = both.drop_duplicates(KEY, keep="last")
+        _write(data / SEALED, both, earlier | self.skeletons)
+        _write(data / COPIES, self.copies, {})
+        _write(data / ENTRIES, self.entries, self.skeletons)
+        sealed = both[_keys(both).isin(_keys(self.entries))]
+        _write(data / SEALED, sealed.sort_values(KEY), self.skeletons)
+        present = self.copies[COPY].isin(set(self.entries["image"])).all(axis=1)
+        _write(data / COPIES, self.copies[present], {})
+
+    def skeleton(self, declared: SkeletonParams) -> Skeleton:
+        """The project's: every joint that some labelled set has, unless it declares others."""
+        used = set(self.entries["skeleton"][self.entries["role"] == "labelled"])
+        own = [skeleton for key, skeleton in self.skeletons.items() if key in used]
+        if not own:
+            raise UserError(
+                "The project has no labelled samples to train on. "
+                "Add some with `posewright add PATH --as labelled`."
+            )
+        return Skeleton.combined("The labelled data", own).declared(declared)
+
+    def samples(self, skeleton: Skeleton, guard: GuardParams) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """One row per sample, with its pose in `skeleton`; and what the guard holds back."""
+        held_back = leaks(self.entries, self.copies, guard)
+        entries = without_leaks(self.entries, held_back)
+        poses = _in_skeleton(entries[entries["role"] == "labelled"], self.skeletons, skeleton)
+        samples = one_role_each(entries).drop(columns=["skeleton", "x", "y"])
+        samples = samples.merge(poses[["sample", "x", "y"]], how="left", on="sample")
+        usable = (samples["role"] != "labelled") | samples["x"].notna()
+        return samples[usable].reset_index(drop=True), held_back
 
 
-def read_entries(data: Path) -> pd.DataFrame:
-    """One row for each sample and each role that it was added in."""
-    return _read(data / ENTRIES, _ENTRY)
-
-
-def read_sealed(path: Path) -> pd.DataFrame:
+def read_sealed(path: Path, skeleton: Skeleton) -> pd.DataFrame:
     """The true poses of samples that are not labelled ones. For reports, and nothing else."""
-    return _read(path, _SEALED).set_index("sample")
+    rows, skeletons = _read(path, TRUTH)
+    tested = rows["image"].isin(rows["image"][rows["role"] == "test"])
+    return _in_skeleton(rows[(rows["role"] == "test") | ~tested], skeletons, skeleton)
 
 
-def require_labels(data: Path) -> None:
-    samples = one_role_each(read_entries(data))
-    if not (samples["role"][~samples["validation"].astype(bool)] == "labelled").any():
-        raise UserError(
-            f"{data.parent}: has no labelled samples to train on. "
-            "Add some with `posewright add PATH --as labelled`."
-        )
+def sweep(folder: Path, images: Collection[str]) -> None:
+    """Delete the files in `folder` other than these images'."""
+    wanted = set(images)
+    for file in folder.glob("*"):
+        if file.name not in wanted:
+            file.unlink()
 
 
-def add_dataset(data: Path, dataset: Dataset, role: Role) -> Added:
-    """Copy `dataset` in. All is checked first, and the entries are written last, in one rename."""
-    if role not in ROLES:
-        raise UserError(f"Data is added as one of {', '.join(ROLES)}, not {role!r}.")
-    _check_role(dataset, role)
-    present = Skeleton.read(data / SKELETON) if (data / SKELETON).exists() else None
-    if present and dataset.skeleton and present != dataset.skeleton:
-        raise UserError(f"{dataset.root}: its skeleton is not the project's. Nothing was added.")
-    rows, problems = _scan(dataset, role)
-    old = read_entries(data)
-    entries = _merge(old, rows)
-    truth = rows[rows["x"].notna() & (role not in ("labelled", "background"))]
-    sealed = pd.concat([_read(data / SEALED, _SEALED), truth[_SEALED]])
-
-    for path, image in zip(rows["path"], rows["image"], strict=True):
-        if not (data / IMAGES / image).exists():
-            with replacing(data / IMAGES / image) as partial:
-                shutil.copyfile(path, partial)
-    if dataset.skeleton:
-        with replacing(data / SKELETON) as partial:
-            dataset.skeleton.write(partial)
-    _write(data / SEALED, sealed.drop_duplicates("sample", keep="last").sort_values("sample"))
-    _write(data / ENTRIES, entries)
-
-    touched = entries[entries["sample"].isin(rows["sample"])]
-    is_test = touched["role"] == "test"
-    pairs = touched[is_test].merge(touched[~is_test], on="sample")
-    leaks = list(zip(pairs["source_x"], pairs["source_y"], strict=True))
-    added = len(entries) - len(old)
-    return Added(added, len(rows) - added, leaks, problems)
+def _in_skeleton(
+    rows: pd.DataFrame, skeletons: dict[str, Skeleton], skeleton: Skeleton
+) -> pd.DataFrame:
+    """One row per sample that has any of the joints. A later set's joint replaces an earlier's."""
+    samples = rows.drop_duplicates("sample", ignore_index=True)
+    poses = np.full((len(samples), len(skeleton.joints), 2), np.nan)
+    for key, own in skeletons.items():
+        part = rows[rows["skeleton"] == key]
+        places = pd.Index(samples["sample"]).get_indexer(pd.Index(part["sample"]))
+        taken = skeleton.take(poses_of(part, len(own.joints)), own)
+        poses[places] = np.where(np.isnan(taken), poses[places], taken)
+    posed = np.flatnonzero(np.isfinite(poses).any(axis=(1, 2)))
+    return with_poses(samples.iloc[posed].reset_index(drop=True), poses[posed])
 
 
-def _check_role(dataset: Dataset, role: Role) -> None:
-    if role in ("labelled", "test") and dataset.skeleton is None:
-        raise UserError(
-            f"{dataset.root}: has no poses, so it cannot be {role}. "
-            "Add it as weak or unlabelled. Nothing was added."
-        )
-    if role == "weak" and not any(instance.action for instance in dataset.instances):
-        raise UserError(
-            f"{dataset.root}: has no action tags, so it cannot be weak. Give --actions, sort the "
-            "images into a folder per action, or add them as unlabelled. Nothing was added."
-        )
+def _keys(rows: pd.DataFrame) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(rows[KEY].astype(str))
 
 
-def _scan(dataset: Dataset, role: Role) -> tuple[pd.DataFrame, list[str]]:
-    """A row for each distinct, usable instance, and a sentence for each that was not as asked."""
-    rows: dict[str, dict[str, object]] = {}
-    problems = []
-    root = dataset.root.resolve().name
-    for instance in progress(dataset.instances, "reading images"):
-        try:
-            row = _row(
-                instance, role, f"{root}/{instance.path.relative_to(dataset.root).as_posix()}"
-            )
-        except UserError as problem:
-            problems.append(f"{problem} It was left out.")
-            continue
-        if (first := rows.setdefault(str(row["sample"]), row)) is not row:
-            problems.append(
-                f"{instance.path}: the same file as {first['source']}. It was left out."
-            )
-        elif row["role"] != role:
-            problems.append(f"{instance.path}: has no action tag, so it was added as unlabelled.")
-    if not rows:
-        raise UserError(f"{dataset.root}: has no usable image. Nothing was added. {problems[0]}")
-    return pd.DataFrame(list(rows.values())), problems
-
-
-def _row(instance: Instance, role: Role, source: str) -> dict[str, object]:
-    pose = instance.pose
-    if pose is not None and not np.isfinite(pose).any():
-        pose = None
-    if pose is None and role in ("labelled", "test"):
-        raise UserError(f"{instance.path}: has no labelled joint.")
-    height, width = read_image(instance.path).shape[:2]
-    digest, box = hash_file(instance.path), (0.0, 0.0, float(width), float(height))
-    return dict(zip(BOX, box, strict=True)) | {
-        "sample": sample_id(digest, box),
-        "role": "unlabelled" if role == "weak" and not instance.action else role,
-        "image": digest,
-        "source": source.encode(errors="replace").decode(),
-        "path": instance.path,
-        "width": width,
-        "height": height,
-        "action": instance.action,
-        "action_by": instance.action_by,
-        "validation": False,
-        "x": None if pose is None else pose[:, 0],
-        "y": None if pose is None else pose[:, 1],
-    }
-
-
-def _merge(old: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-    new = rows[_ENTRY].astype(dict.fromkeys(_TAG, "str"))
-    new.loc[new["role"] != "labelled", ["x", "y"]] = None
-    new.loc[~new["role"].isin(["labelled", "weak"]), _TAG] = None
-    entries = pd.concat([old, new], ignore_index=True) if len(old) else new
-    same = entries.groupby(_KEY)
-    entries[_TAG] = same[_TAG].transform("last")  # which passes over a missing tag
-    entries["validation"] = same["validation"].transform("any")
-    entries = entries.drop_duplicates(_KEY, keep="last").sort_values(_KEY, ignore_index=True)
-
-    tested = entries["sample"].isin(entries["sample"][entries["role"] == "test"])
-    labelled = entries[(entries["role"] == "labelled") & ~tested]
-    fresh = labelled["sample"][~labelled["sample"].isin(old["sample"][old["role"] == "labelled"])]
-    chosen = choose_validation(fresh.tolist(), len(labelled), labelled["validation"].sum())
-    entries.loc[labelled.index[labelled["sample"].isin(chosen)], "validation"] = True
-    return entries
-
-
-def _read(path: Path, columns: list[str]) -> pd.DataFrame:
+def _read(path: Path, columns: list[str]) -> tuple[pd.DataFrame, dict[str, Skeleton]]:
     if not path.exists():
-        return pd.DataFrame(columns=columns)
+        return pd.DataFrame(columns=columns), {}
     try:
         table = pd.read_parquet(path)
     except ValueError as error:
         raise UserError(f"{path}: damaged. `dvc checkout --force` restores it.") from error
-    if table.attrs.pop("version", _VERSION) != _VERSION:
-        raise UserError(f"{path}: written by a newer Posewright. Upgrade to read it.")
-    return table
+    if (version := table.attrs.pop("version", _VERSION)) != _VERSION:
+        raise UserError(f"{path}: has format {version}, but this Posewright reads {_VERSION}.")
+    skeletons = table.attrs.pop("skeletons", {})
+    return table, {key: Skeleton.model_validate(value) for key, value in skeletons.items()}
 
 
-def _write(path: Path, table: pd.DataFrame) -> None:
-    table.attrs["version"] = _VERSION
+def _write(path: Path, table: pd.DataFrame, skeletons: dict[str, Skeleton]) -> None:
+    used = set(table.get("skeleton", ()))
+    table = table.copy(deep=False) if len(table) else pd.DataFrame(columns=table.columns)
+    table.attrs = {
+        "version": _VERSION,
+        "skeletons": {key: own.model_dump() for key, own in skeletons.items() if key in used},
+    }
     with replacing(path) as partial:
         table.to_parquet(partial, index=False)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from posewright.data.figures.motion import Body
-from posewright.data.formats.lsp import SKELETON
+from posewright.data.formats.human import LSP
 from posewright.data.poses import Array
 
 SIZE = 160
@@ -19,7 +19,7 @@ Stroke = tuple[float, Callable[[], object]]
 
 def draw_scene(body: Body, rng: np.random.Generator) -> tuple[Array, Array]:
     """A (SIZE, SIZE, 3) image, and the (14, 2) pose in it, in the order of LSP's joints."""
-    flat = np.array([body.joints[name][:2] * [1, -1] for name in SKELETON.joints])
+    flat = np.array([body.joints[name][:2] * [1, -1] for name in LSP.joints])
     scale = SIZE * rng.uniform(0.6, 0.82) / np.ptp(flat, axis=0).max()
     middle = (flat.min(axis=0) + flat.max(axis=0)) / 2
     origin = SIZE * rng.uniform(0.45, 0.55, 2) - scale * middle

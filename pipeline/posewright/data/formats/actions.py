@@ -23,7 +23,7 @@ def normal_tag(tag: str) -> str:
 def with_actions(dataset: Dataset, path: Path, by: str | None = None) -> Dataset:
     """`dataset` with the tags in `path` and no others. Rows about other images are passed over."""
     table = read_table(path, ["image", "action"], aliases=_ALIASES)
-    index = NameIndex([instance.name for instance in dataset.instances])
+    index = NameIndex([picture.name for picture in dataset.pictures])
     tags: dict[int, str] = {}
     for line, image, action in table.itertuples():
         position, tag = index.find(image, f"{path}, line {line}"), normal_tag(action)
@@ -35,10 +35,10 @@ def with_actions(dataset: Dataset, path: Path, by: str | None = None) -> Dataset
     if not tags:
         raise UserError(
             f"{path}: tags none of the images in {dataset.root}, such as "
-            f"{dataset.instances[0].name}."
+            f"{dataset.pictures[0].name}."
         )
-    instances = [
-        replace(instance, action=tags.get(n), action_by=by or path.name if n in tags else None)
-        for n, instance in enumerate(dataset.instances)
+    pictures = [
+        replace(picture, action=tags.get(n), action_by=by or path.name if n in tags else None)
+        for n, picture in enumerate(dataset.pictures)
     ]
-    return replace(dataset, instances=instances)
+    return replace(dataset, pictures=pictures)

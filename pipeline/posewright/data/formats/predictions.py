@@ -1,32 +1,46 @@
-"""Poses as a table with one row per joint, as `predict` writes and `evaluate` reads it."""
+"""Poses as a table with one row per joint: what `predict` writes, and `evaluate` and `add` read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from posewright.data.dataset import Dataset
-from posewright.data.formats.delimited import read_table
+from posewright.data.dataset import Dataset, Instance
+from posewright.data.formats.delimited import as_text, from_text, numbers, read_table, refuse
+from posewright.data.formats.locator import Locator
+from posewright.data.joint_names import joint_key
 from posewright.data.names import NameIndex
-from posewright.data.poses import Array, Poses
+from posewright.data.poses import Array, Poses, positions_by
 from posewright.data.skeleton import Skeleton
 from posewright.errors import UserError
 
-_MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
+
+@dataclass(frozen=True)
+class Predicted:
+    """The subjects that a file gives for some pictures, each picture's main subject first."""
+
+    picture: Array
+    """(subjects,) positions in the dataset, in order."""
+    poses: Poses
+    score: Array
+    """(subjects,) the mean confidence, or 1."""
+    unknown: list[str]
+    """The file's joints that the dataset does not have."""
 
 
 def predictions_table(
     names: Sequence[str], poses: Poses, confidence: Array, skeleton: Skeleton
 ) -> pd.DataFrame:
-    # A spreadsheet would run a name such as =1+1.jpg; with ./ in front it is the same file.
-    safe = [f"./{name}" if name.startswith(tuple("=+-@\t\r")) else name for name in names]
+    """`names` has each pose's image. Poses of one image are numbered in their order."""
+    images, joints = pd.Series([as_text(name, "./") for name in names]), len(skeleton.joints)
     return pd.DataFrame(
         {
-            "image": np.repeat(safe, len(skeleton.joints)),
+            "image": np.repeat(images.to_numpy(), joints),
             "frame": 0,
-            "instance": 0,
-            "joint": np.tile(skeleton.joints, len(names)),
+            "instance": np.repeat(images.groupby(images).cumcount().to_numpy(), joints),
+            "joint": np.tile([as_text(joint) for joint in skeleton.joints], len(names)),
             "x": poses[..., 0].ravel().round(3),
             "y": poses[..., 1].ravel().round(3),
             "confidence": confidence.ravel().round(4),
@@ -34,49 +48,86 @@ def predictions_table(
     )
 
 
-def read_predictions(path: Path, truth: Dataset, skeleton: Skeleton) -> tuple[Array, Poses]:
-    """The positions in `truth` of the images that the file lists, and their main subjects' poses.
+def read(file: Path, root: Path) -> Dataset:
+    """The table as labels, with its joints in the order in which they first stand."""
+    table = _read(file)
+    spellings = pd.Series(table["joint"].unique())
+    keys = spellings.map(joint_key)
+    # Two spellings are two joints only where one subject has both.
+    subjects = table.assign(key=table["joint"].map(dict(zip(spellings, keys, strict=True))))
+    clash = subjects.groupby(["image", "instance", "key"])["joint"].nunique().max() > 1
+    skeleton = Skeleton.named(file, spellings if clash else spellings[~keys.duplicated()])
+    locator = Locator(file, root)
+    named = {name: locator.picture(name) for name in table["image"].unique()}
+    pictures = {picture.name: picture for picture in named.values()}
+    position = {name: number for number, name in enumerate(pictures)}
+    found = _subjects(file, table, {k: position[p.name] for k, p in named.items()}, skeleton)
+    groups = positions_by(found.picture)
+    return Dataset(
+        "csv",
+        root,
+        [
+            replace(
+                picture,
+                instances=tuple(
+                    Instance(pose) for pose in found.poses[groups[n]] if np.isfinite(pose).any()
+                ),
+            )
+            for n, picture in enumerate(pictures.values())
+        ],
+        skeleton,
+    )
 
-    A joint without a row, or without a number, is NaN.
-    """
-    table = read_table(path, ["image", "joint", "x", "y"], ["instance"])
-    if table.empty:
-        raise UserError(f"{path}: has a header but no predictions.")
-    index = NameIndex([instance.name for instance in truth.instances])
+
+def read_predictions(path: Path, truth: Dataset, skeleton: Skeleton) -> Predicted:
+    """The table as predictions for the pictures of `truth`."""
+    table = _read(path)
+    index = NameIndex([picture.name for picture in truth.pictures])
     first = table["image"].drop_duplicates()
     found = {name: index.find(name, f"{path}, line {line}") for line, name in first.items()}
-    table["position"] = table["image"].map(found)
-    _refuse(path, table["image"][table["position"].isna()], f"is not an image of {truth.root}")
-    spelling = table["joint"].str.lower().str.replace(r"[\s-]+", "_", regex=True)
-    table["column"] = spelling.map({joint.lower(): n for n, joint in enumerate(skeleton.joints)})
-    _refuse(
-        path,
-        table["joint"][table["column"].isna()],
-        f"is none of the joints {', '.join(skeleton.joints)}",
+    refuse(path, first[first.map(found).isna()], f"is not an image of {truth.root}")
+    return _subjects(path, table, found, skeleton)
+
+
+def _read(path: Path) -> pd.DataFrame:
+    table = read_table(path, ["image", "joint", "x", "y"], ["frame", "instance", "confidence"])
+    if table.empty:
+        raise UserError(f"{path}: has a header but no poses.")
+    for column in ("image", "joint"):
+        refuse(
+            path,
+            table[column][table[column] == ""],
+            f"is no name of a{'n' * (column == 'image')} {column}",
+        )
+    values = {
+        name: numbers(path, table[name]) if name in table else np.nan
+        for name in ("x", "y", "frame", "instance", "confidence")
+    }
+    table = table.assign(**values).fillna({"instance": 0, "frame": 0})
+    refuse(
+        path, table["image"][table["frame"] != 0], "has frames, but poses in videos are not read"
     )
-    if "instance" in table:
-        number = _numbers(path, table["instance"]).fillna(0)
-        table = table[number == number.groupby(table["position"]).transform("min")]
-    twice = table[table.duplicated(["position", "column"])]
-    _refuse(path, twice["image"] + " " + twice["joint"], "stands twice")
-    positions, rows = np.unique(table["position"].to_numpy(int), return_inverse=True)
-    poses = np.full((len(positions), len(skeleton.joints), 2), np.nan)
-    points = np.column_stack([_numbers(path, table["x"]), _numbers(path, table["y"])])
-    poses[rows, table["column"].to_numpy(int)] = points
-    return positions, poses
+    return table.assign(
+        joint=table["joint"].map({j: from_text(j) for j in table["joint"].unique()})
+    )
 
 
-def _numbers(path: Path, cells: "pd.Series[str]") -> "pd.Series[float]":
-    cells = cells.mask(cells.str.lower().isin(_MISSING))
-    with_comma = cells[cells.str.contains(",", regex=False, na=False)]
-    could_be_thousands = with_comma.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}(\.\d*)?")
-    if could_be_thousands.all() or cells.str.contains(".", regex=False, na=False).any():
-        _refuse(path, with_comma, "is ambiguous: write a decimal point, and no thousands separator")
-    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").astype(np.float64)
-    _refuse(path, cells[numbers.isna() & cells.notna()], "is not a number")
-    return numbers
-
-
-def _refuse(path: Path, cells: "pd.Series[str]", problem: str) -> None:
-    if len(cells):
-        raise UserError(f"{path}, line {cells.index[0]}: {cells.iloc[0]!r} {problem}.")
+def _subjects(
+    path: Path, table: pd.DataFrame, pictures: Mapping[str, int | None], skeleton: Skeleton
+) -> Predicted:
+    """A joint without a row, or without a number, is NaN."""
+    places = {joint: skeleton.find([joint])[0] for joint in table["joint"].unique()}
+    table = table.assign(picture=table["image"].map(pictures), column=table["joint"].map(places))
+    if table["column"].isna().all():
+        refuse(path, table["joint"], f"is none of the joints {', '.join(skeleton.joints)}")
+    subjects = table.groupby(["picture", "instance"])
+    score = subjects["confidence"].mean().fillna(1)
+    table = table.assign(subject=subjects.ngroup()).dropna(subset="column")
+    twice = table[table.duplicated(["subject", "column"])]
+    refuse(path, twice["image"] + " " + twice["joint"], "stands twice")
+    poses = np.full((len(score), len(skeleton.joints), 2), np.nan)
+    poses[table["subject"], table["column"].to_numpy(int)] = table[["x", "y"]]
+    unknown = [joint for joint, place in places.items() if place is None]
+    return Predicted(
+        score.index.get_level_values(0).to_numpy(int), poses, score.to_numpy(), unknown
+    )

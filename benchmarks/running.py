@@ -1,0 +1,43 @@
+"""What the benchmarks share: running the command, comparing predictions, and saving results."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from posewright.evaluation.metrics import joint_hits
+from posewright.steps.scoring import pair_up
+
+HERE = Path(__file__).parent
+
+
+def posewright(*arguments):
+    """The command's JSON result, and its seconds and peak resident memory."""
+    command = [Path(sys.executable).with_name("posewright"), "--json", *map(str, arguments)]
+    started = time.monotonic()
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {command}")
+    seconds, gb = time.monotonic() - started, usage.ru_maxrss * 1024 / 1e9
+    return json.loads(output), {"seconds": round(seconds, 2), "gb": round(gb, 2)}
+
+
+def paired_difference(truth, first, second):
+    """PCK of `first` minus `second`, and the half-width of its 95% interval over subjects."""
+    pairs = [pair_up(truth, file) for file in (first, second)]
+    hits = [joint_hits(one.predicted, one.truth, one.skeleton) for one in pairs]
+    gains, counts = np.nansum(hits[0] - hits[1], axis=1), np.isfinite(hits[0]).sum(axis=1)
+    mean = gains.sum() / counts.sum()
+    error = np.linalg.norm(gains - mean * counts) / counts.sum()
+    return [round(100 * mean, 2), round(196 * error, 2)]
+
+
+def save(results, file):
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(json.dumps(results, indent=1) + "\n")

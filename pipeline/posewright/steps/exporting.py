@@ -1,0 +1,118 @@
+"""Writing the labels and pseudo-labels in another tool's format."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from posewright.data.boxes import label_boxes
+from posewright.data.formats import coco, deeplabcut, sleap, yolo
+from posewright.data.formats.export import Export, Label, Page
+from posewright.data.poses import BOX, poses_of
+from posewright.errors import UserError
+from posewright.steps.graph import data_folder
+from posewright.steps.runner import Runner
+from posewright.store.layout import IMAGES, PSEUDO_LABELS
+from posewright.store.ledger import read_ledger
+from posewright.store.sources import Sources
+
+# The writer, the name of its main file in a folder, and the suffix of an `out` that is that file.
+_FORMATS: dict[str, tuple[Callable[[Export, Path], None], str, str | None]] = {
+    "coco": (coco.write, "annotations.json", ".json"),
+    "yolo": (yolo.write, "data.yaml", None),
+    "deeplabcut": (deeplabcut.write, "config.yaml", None),
+    "sleap": (sleap.write, "labels.pkg.slp", ".slp"),
+}
+_TRACE = ["round", "rank", "model", "selector", "decision"]
+
+
+@dataclass(frozen=True)
+class Exported:
+    out: str
+    """The file to open."""
+    images: int
+    labels: int
+    pseudo_labels: int
+    problems: list[str]
+
+
+def export_labels(runner: Runner, format: str, out: Path) -> Exported:
+    """All that is trained and validated on. Test labels stay sealed, and nothing is overwritten."""
+    if format.lower() not in _FORMATS:
+        raise UserError(f"Labels are exported as one of {', '.join(_FORMATS)}, not {format!r}.")
+    write, name, suffix = _FORMATS[format.lower()]
+    single = out.suffix.lower() == suffix
+    main = out if single else out / name
+    if out.exists() and (single or not out.is_dir() or any(out.iterdir())):
+        raise UserError(f"{out}: is there already. Name a new place, or remove it.")
+    export = _gather(runner)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as scratch:
+        folder = Path(scratch, "export")
+        folder.mkdir()
+        write(export, folder / main.name)
+        export.write_provenance(folder / f"{f'{out.name}.' * single}provenance.csv")
+        moves = {item: main.parent / item.name for item in folder.iterdir()}
+        if taken := [place for place in moves.values() if place.exists()]:
+            raise UserError(f"{taken[0]}: is there already. Name a new place, or remove it.")
+        for item, place in (moves if single or out.exists() else {folder: out}).items():
+            item.rename(place)
+    marks = [label.provenance["pseudo_label"] for page in export.pages for label in page.labels]
+    return Exported(
+        str(main), len(export.pages), marks.count(False), marks.count(True), export.problems
+    )
+
+
+def _gather(runner: Runner) -> Export:
+    data = runner.root / data_folder(runner.params)
+    sources = Sources.read(data)
+    skeleton = sources.skeleton(runner.params.skeleton)
+    samples, joints = sources.samples(skeleton, runner.params.guard)[0], len(skeleton.joints)
+    export = Export(skeleton, [])
+    labels: dict[str, list[Label]] = {}
+
+    given = samples[samples["role"] == "labelled"]
+    poses = poses_of(given, joints)
+    boxes = np.where(given[["boxed"]], given[BOX], label_boxes(poses))
+    for image, sample, pose, box in zip(given["image"], given["sample"], poses, boxes, strict=True):
+        labels.setdefault(image, []).append(
+            Label(pose, box, {"sample": sample, "pseudo_label": False})
+        )
+    pseudo = _pseudo_labels(runner, export.problems)
+    for row, pose in zip(pseudo.to_dict("records"), poses_of(pseudo, joints), strict=True):
+        trace: dict[str, Any] = {"sample": row["sample"], "pseudo_label": True}
+        box = np.array([row[side] for side in BOX])
+        label = Label(pose, box, trace | {key: row[key] for key in _TRACE}, row["probability"])
+        labels.setdefault(row["image"], []).append(label)
+
+    shown = samples[samples["image"].isin(labels)].drop_duplicates("image").sort_values("source")
+    for row in shown.to_dict("records"):
+        video = None if pd.isna(row["video"]) else row["video"]
+        facts = (row["source"], row["width"], row["height"], video, row["validation"])
+        export.pages.append(Page(data / IMAGES / row["image"], *facts, labels[row["image"]]))
+    if not export.pages:
+        raise UserError(f"{runner.root}: has no labels to export, but those that leak test data.")
+    return export
+
+
+def _pseudo_labels(runner: Runner, problems: list[str]) -> pd.DataFrame:
+    """The last round's, each with its row of the ledger."""
+    rounds = [step for step in runner.steps if step.kind == "pseudo_labels"]
+    none = pd.DataFrame(columns=["x", "y"])
+    if not (rounds and (runner.root / rounds[0].output).exists()):
+        return none
+    if rounds[-1] in runner.stale():
+        problems.append(
+            "The pseudo-labels are stale, and were left out. `posewright run` renews them."
+        )
+        return none
+    labels = pd.read_parquet(runner.root / rounds[-1].output / PSEUDO_LABELS)
+    if labels.empty:
+        return none
+    ledger = read_ledger(runner.root / step.output for step in rounds)
+    kept = ledger[ledger["decision"] != "rejected"][["sample", "probability", *_TRACE]]
+    return labels.merge(kept, on=["sample", "round"], validate="one_to_one")
