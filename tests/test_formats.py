@@ -116,6 +116,7 @@ def test_yolo_shares_become_pixels(folder, train):
     "text",
     [
         "scorer,s,s,s,s\nbodyparts,a,a,b,b\ncoords,x,y,x,y\nlabeled-data/v/7.png,1.5,2,,\n",
+        "bodyparts,a,a,b,b,notes\ncoords,x,y,x,y\nlabeled-data/v/7.png,1.5,2,,,blurred\n",
         "scorer,,,s,s,s,s\nbodyparts,,,a,a,b,b\ncoords,,,x,y,x,y\nlabeled-data,v,7.png,1.5,2\n",
         "\ufeffMice\r\n\r\nBodyparts;a;;b;\r\nCoords;Y;X;X;Y\r\n;;;;\r\nlabeled-data\\v\\7.PNG;2;1,5;NaN;\r\n",
     ],

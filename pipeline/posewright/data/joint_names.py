@@ -13,7 +13,7 @@ _SIDE_AND_END = re.compile(r"[lr][fhb]|[fhb][lr]")  # LF for left front, and the
 @lru_cache(maxsize=4096)
 def _words(name: str) -> tuple[str, ...]:
     spaced = re.sub(r"(?i)^(left|right)|(left|right)$", r" \g<0> ", name)
-    return tuple(word.casefold() for word in _WORD.findall(unicodedata.normalize("NFC", spaced)))
+    return tuple(word.casefold() for word in _WORD.findall(unicodedata.normalize("NFKC", spaced)))
 
 
 def joint_key(name: str) -> str:

@@ -51,7 +51,7 @@ class Card(BaseModel):
     head: HeadParams
     training: TrainingParams
     usual_confidence: float = 0
-    """The median, over the validation samples, of a pose's mean confidence."""
+    """The median, over some validation samples, of a pose's mean confidence."""
 
     def is_subject(self, confidence: Array, doubt: Array) -> Array:
         """(poses,) from each joint's confidence, and the finder's doubt."""

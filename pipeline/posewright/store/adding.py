@@ -76,7 +76,8 @@ def _check_role(dataset: Dataset, role: Role) -> None:
         raise UserError(f"Data is added as one of {', '.join(ROLES)}, not {role!r}.")
     if role == "labelled" and dataset.skeleton is None:
         raise UserError(
-            f"{dataset.root}: has no poses, so it cannot be labelled. Add it as weak or unlabelled."
+            f"{dataset.root}: has no poses in a format that Posewright reads, so it cannot be "
+            "labelled. Name the annotations' file, or add the images as weak or unlabelled."
         )
     if role == "weak" and not any(picture.action for picture in dataset.pictures):
         raise UserError(

@@ -28,33 +28,34 @@ class _Config(Record):
 
 def read(file: Path, root: Path) -> Dataset:
     header, rows = _header_and_rows(file)
-    first = next((n for n, cell in enumerate(header["coords"]) if n and cell), 0)
-    individuals = header.get("individuals", [""] * len(header["coords"]))
-    labels = (individuals, map(from_text, header["bodyparts"]), map(str.lower, header["coords"]))
-    columns = {key: n for n, key in enumerate(zip(*labels, strict=True)) if n >= first}
-    if len(columns) < len(individuals) - first:
+    coords = [cell.lower() for cell in header["coords"]]
+    places = [n for n, cell in enumerate(coords) if cell in ("x", "y")]  # a column of notes is none
+    individuals = header.get("individuals", [""] * len(coords))
+    keys = [(individuals[n], from_text(header["bodyparts"][n]), coords[n]) for n in places]
+    columns = {key: number for number, key in enumerate(keys)}
+    if len(columns) < len(places):
         raise UserError(f"{file}: two columns have the same body part and coordinate.")
     problems = []
-    if _UNIQUE in individuals and len(set(individuals[first:])) > 1:
+    if _UNIQUE in individuals and len({key[0] for key in keys}) > 1:
         columns = {key: n for key, n in columns.items() if key[0] != _UNIQUE}
         problems.append(f"{file}: passed over the unique body parts, which are no animal's.")
     animals = list(dict.fromkeys(key[0] for key in columns))
     joints = list(dict.fromkeys(key[1] for key in columns))
     skeleton = Skeleton.named(file, joints, _edges(file, root))
 
-    cells = pd.Series([cell for row in rows.values() for cell in row[first:]], dtype=str)
-    cells.index = pd.Index(np.repeat(list(rows), len(individuals) - first))
-    values = numbers(file, cells).to_numpy().reshape(len(rows), len(individuals) - first)
+    cells = pd.Series([row[n] for row in rows.values() for n in places], dtype=str)
+    cells.index = pd.Index(np.repeat(list(rows), len(places)))
+    values = numbers(file, cells).to_numpy().reshape(len(rows), len(places))
     poses = np.full((len(rows), len(animals), len(joints), 2), np.nan)
     for animal, joint in dict.fromkeys(key[:2] for key in columns):
         if not {(animal, joint, "x"), (animal, joint, "y")} <= columns.keys():
             raise UserError(f"{file}: the body part {joint!r} needs a column x and a column y.")
-        both = [columns[animal, joint, axis] - first for axis in "xy"]
+        both = [columns[animal, joint, axis] for axis in "xy"]
         poses[:, animals.index(animal), joints.index(joint)] = values[:, both]
 
     locator, pictures = Locator(file, root), []
     for (line, row), found in zip(rows.items(), poses, strict=True):
-        name = PurePosixPath("/".join(filter(None, row[:first])).replace("\\", "/"))
+        name = PurePosixPath("/".join(filter(None, row[: places[0]])).replace("\\", "/"))
         if not name.name:
             raise UserError(f"{file}, line {line}: names no image.")
         instances = [Instance(pose) for pose in found if np.isfinite(pose).any()]
@@ -77,19 +78,19 @@ def _header_and_rows(file: Path) -> tuple[dict[str, list[str]], dict[int, list[s
 
     lines = read_rows(file, starts, "that starts with `bodyparts`")
     header: dict[str, list[str]] = {}
-    places = {}
-    for line, cells in lines:
-        header[cells[0].lower()], places[cells[0].lower()] = cells, line
+    for _, cells in lines:
+        header[cells[0].lower()] = cells
         if "coords" in header or len(header) == 3:
             break
-    if not {"bodyparts", "coords"} <= header.keys() or len(header["coords"]) < 3:
+    if not {"bodyparts", "coords"} <= header.keys() or "x" not in map(str.lower, header["coords"]):
         raise UserError(f"{file}: needs a line `bodyparts`, and then a line `coords`.")
-    width = len(header["coords"])
+    width = max(map(len, header.values()))
     if "likelihood" in map(str.lower, header["coords"]):
         raise UserError(f"{file}: holds DeepLabCut's predictions, not labels.")
-    for name, cells in header.items():  # a spreadsheet's merged cells name only their first column
-        merged = pd.Series(filled(file, places[name], cells, width)[1:]).replace("", None).ffill()
-        header[name] = [name, *merged.fillna("")]
+    for name, cells in header.items():
+        header[name] = cells + [""] * (width - len(cells))
+        if name != "coords":  # a spreadsheet's merged cells name only their first column
+            header[name][1:] = pd.Series(header[name][1:]).replace("", None).ffill().fillna("")
     again = ("scorer", *header)
     return header, {
         n: filled(file, n, row, width) for n, row in lines if row[0].lower() not in again

@@ -46,6 +46,8 @@ def reader_of(file: Path) -> Reader | None:
     if suffix == ".mat":
         names = matlab.variables(file)
         return mpii.read_release if "RELEASE" in names else lsp.read if "joints" in names else None
+    if suffix in _TABLE and file.name.lower().startswith("collecteddata"):
+        return deeplabcut.read
     ends = _ends(file) if suffix in _SUFFIXES else b""
     for suffixes, patterns, reader in _SIGNS:
         if suffix in suffixes and all(re.search(pattern, ends) for pattern in patterns):
