@@ -5,7 +5,6 @@
 Each PROJECT has run. DATA holds `lsp` and `lspet`, which are inspected and added to a new one.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -13,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from running import HERE, posewright
+from running import HERE, posewright, save
 
 from posewright import Project
 from posewright_assets.definitions import project_definitions
@@ -33,6 +32,7 @@ def on_project(folder, image):
     repro = {"cwd": folder, "env": os.environ | path, "check": True}
     with tempfile.TemporaryDirectory() as scratch:
         predict = ("predict", image, "--out", Path(scratch, "poses.csv"))
+        export = ("export", "labels", "--format")
         return {
             "run, up to date": posewright("-C", folder, "run")[1],
             "Python, up to date": seconds(project.run),
@@ -40,6 +40,16 @@ def on_project(folder, image):
             "dvc repro, up to date": seconds(lambda: subprocess.run(["dvc", "repro"], **repro)),
             "status": posewright("-C", folder, "status")[1],
             "explain": posewright("-C", folder, "explain", sample)[1],
+            **{
+                f"export {name}": posewright(
+                    "-C", folder, *export, name, "--out", Path(scratch, name)
+                )[1]
+                for name in ("coco", "yolo", "deeplabcut", "sleap")
+            },
+            **{
+                f"inspect {name}": posewright("inspect", Path(scratch, name))[1]
+                for name in ("coco", "yolo", "deeplabcut", "sleap")
+            },
             "predict one image": posewright("-C", folder, *predict)[1],
         }
 
@@ -50,6 +60,7 @@ def on_data(folder):
         return {
             "inspect": posewright("inspect", folder)[1],
             "add": posewright("-C", scratch, "add", folder, "--as", "unlabelled")[1],
+            "remove": posewright("-C", scratch, "remove", folder)[1],
         }
 
 
@@ -58,4 +69,4 @@ if __name__ == "__main__":
     results = {name: on_data(data / name) for name in ("lsp", "lspet")}
     for folder in projects:
         results[f"project {folder.name}"] = on_project(folder, data / "lsp/images/im1001.jpg")
-    (HERE / "results" / "interfaces.json").write_text(json.dumps(results, indent=1) + "\n")
+    save(results, HERE / "results" / "interfaces.json")

@@ -15,6 +15,7 @@ from running import HERE, paired_difference, posewright, save
 
 PROTOCOL = {"labelled": "1-500", "weak": "501-1000", "test": "1001-2000"}
 RECIPES = ["default", "supervised", "semi", "weak", "weakc"]
+PREDICTED = RECIPES[:2]  # also scored through `predict`; the others by their final report
 
 
 def set_up(project, data):
@@ -34,18 +35,15 @@ def measure(recipe, project, lsp, predictions):
 
     run, cost = ask("run", "--set", f"recipe={recipe}")
     status, status_cost = ask("status")
-    predict = ("predict", lsp, "--range", PROTOCOL["test"], "--out", predictions)
     costs = {"run": cost, "second run": ask("run")[1], "status": status_cost}
-    costs["predict 1000"] = ask(*predict)[1]
-    score, costs["evaluate"] = ask("evaluate", "--truth", lsp, "--predictions", predictions)
-    return {
-        "pck": round(score["pck"], 2),
-        "pck_per_group": {name: round(pck, 2) for name, pck in score["pck_per_group"].items()},
-        "steps_reused": run["skipped"],
-        "rounds": status["rounds"],
-        "final": status["final"],
-        "costs": costs,
-    }
+    result = {"steps_reused": run["skipped"], "rounds": status["rounds"], "final": status["final"]}
+    if recipe in PREDICTED:
+        predict = ("predict", lsp, "--range", PROTOCOL["test"], "--out", predictions)
+        costs["predict 1000"] = ask(*predict)[1]
+        score, costs["evaluate"] = ask("evaluate", "--truth", lsp, "--predictions", predictions)
+        groups = {name: round(pck, 2) for name, pck in score["pck_per_group"].items()}
+        result = {"pck": round(score["pck"], 2), "pck_per_group": groups} | result
+    return result | {"costs": costs}
 
 
 def main():
@@ -62,10 +60,9 @@ def main():
         results = {"set-up": costs}
     for recipe in args.recipes:
         results[recipe] = measure(recipe, project, lsp, args.work / f"{recipe}.csv")
-        for name in results.keys() & set(RECIPES) - {"supervised"}:
-            if "supervised" in results:
-                files = (args.work / f"{name}.csv", args.work / "supervised.csv")
-                results[name]["over_supervised"] = paired_difference(lsp, *files)
+        if results.keys() >= set(PREDICTED):
+            files = (args.work / f"{name}.csv" for name in PREDICTED)
+            results["default"]["over_supervised"] = paired_difference(lsp, *files)
         save(results, args.results)
 
 

@@ -49,10 +49,10 @@ def main():
         }
         files = {name: Path(scratch, f"{name}.csv") for name in inputs}
         for name, source in inputs.items():
-            report, cost = posewright(
+            report, _ = posewright(
                 "predict", *source, "--model", args.model, "--out", files[name]
             )
-            results[name] = {key: report[key] for key in ("images", "poses", "without_pose")} | cost
+            results[name] = {key: report[key] for key in ("images", "poses", "without_pose")}
             if name != "backgrounds":
                 score = posewright("evaluate", "--truth", lspet, "--predictions", files[name])[0]
                 results[name] |= {"pck": round(score["pck"], 2), "left_out": score["left_out"]}

@@ -188,3 +188,12 @@ def test_a_moved_project_without_its_sources_runs_and_forgets_what_was_removed(p
     assert {"more/new.png", "figures/im0040.jpg"} & set(moved.ledger()["source"]) == {
         "more/new.png"
     }
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_boxes_in_the_pool_outlast_the_same_images_without_them(empty, tmp_path, order):
+    image = write_noise(tmp_path / "a.png", 0)
+    file = write_coco(tmp_path, "", {"a.png": [{"bbox": [0, 0, 60, 40]}]})
+    for path in [image, file][::order]:
+        empty.add(path, "unlabelled")
+    assert samples(empty)[BOX].to_numpy().tolist() == [[0, 0, 60, 40]]

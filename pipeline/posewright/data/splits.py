@@ -70,6 +70,8 @@ def one_role_each(entries: pd.DataFrame) -> pd.DataFrame:
     tags = tags.where(ranked["role"].isin(["labelled", "weak"]))
     samples = ranked.assign(action=tags["action"], action_by=tags["action_by"])
     samples = samples[samples["role"] == samples.groupby("image")["role"].transform("first")]
+    searched = ~samples["boxed"].astype(bool) & samples["role"].isin(["weak", "unlabelled"])
+    samples = samples[~searched | ~samples["image"].isin(samples["image"][samples["boxed"]])]
     return samples.drop_duplicates("sample").sort_values("sample", ignore_index=True)
 
 

@@ -17,8 +17,8 @@ from posewright.models.folder import DETECTOR, FINDER, SPOTTER
 from posewright.models.spotter import Spotter
 
 MAX_SUBJECTS = 100
-UNSURE, UNSEEN = 0.55, 0.7
-"""Doubts. On a background, a model has about 0.4 of its usual confidence."""
+UNSURE, ASSUMED, UNSEEN = 0.55, 0.65, 0.7
+"""Doubts. On backgrounds, a model mostly has 0.3 to 0.55 of its usual confidence."""
 _MARGIN = 0.03
 _MAIN, _OTHER, _SURE = 0.3, 0.8, 0.9  # probabilities
 _MIN_SIDE = 24  # pixels
@@ -79,7 +79,7 @@ class Finder:
         size, kind = np.array(image.shape[1::-1]), self.card.kind
         whole = np.array([[0.0, 0.0, *size]])
         if kind == "whole":
-            return Found(whole, np.array([UNSURE]))
+            return Found(whole, np.array([ASSUMED]))
         if self.spotter:
             return choose(*self.spotter.spot(image), size, kind)
         boxes, scores = self.detector(image)

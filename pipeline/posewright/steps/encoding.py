@@ -8,7 +8,7 @@ from posewright.data.images import read_image
 from posewright.data.poses import BOX, poses_of
 from posewright.evaluation.figures import SHEET_SIZE, sheet_of_views
 from posewright.models.bank import FeatureBank, subjects_of
-from posewright.models.encoder import pretrained_encoder
+from posewright.models.encoder import Encoder, pretrained_encoder
 from posewright.models.hardware import Hardware
 from posewright.models.views import PLAIN_VIEWS, plan_views
 from posewright.steps.step import Task
@@ -21,9 +21,12 @@ from posewright.store.summary import Summary
 _PLAN = "plan.json"
 
 
+def open_encoder(task: Task) -> Encoder:
+    return pretrained_encoder(task.params.encoder, Hardware.choose(task.params.compute), task.root)
+
+
 def open_bank(task: Task) -> FeatureBank:
-    params = task.params
-    encoder = pretrained_encoder(params.encoder, Hardware.choose(params.compute), task.root)
+    params, encoder = task.params, open_encoder(task)
     key = hash_value(
         [
             params.encoder.model_dump(exclude={"weights"}),

@@ -71,7 +71,7 @@ def _preparation(params: Params) -> list[Step]:
         ),
         Step(
             "finder",
-            "finding:fit_finder",
+            "finder_fitting:fit_finder",
             "How subjects are found in an image without boxes, chosen on the labelled samples.",
             "data",
             samples | weights,

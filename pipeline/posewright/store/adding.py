@@ -164,11 +164,14 @@ def _merge(old: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     if len(old):
         pairs = old.reset_index().merge(new, on=["image", "role"], suffixes=("", " new"))
         boxes = (pairs[[side + end for side in BOX]].to_numpy(float) for end in ("", " new"))
-        same = (overlap(*boxes) > _SAME_SUBJECT) | (pairs["origin"] == pairs["origin new"])
-        same |= pairs["boxed"] != pairs["boxed new"]
-        same &= (pairs["skeleton"] == pairs["skeleton new"]) | (
-            pairs["origin"] == pairs["origin new"]
+        # An image without boxes says nothing against boxes, unless it brings poses in their place.
+        posed, alike = (
+            pairs["role"].isin(["labelled", "test"]),
+            pairs["boxed"] == pairs["boxed new"],
         )
+        subject = posed.mask(alike, overlap(*boxes) > _SAME_SUBJECT)
+        same = subject & (pairs["skeleton"] == pairs["skeleton new"])
+        same |= (pairs["origin"] == pairs["origin new"]) & (alike | posed)
         entries = pd.concat([old, new], ignore_index=True)
         # The last tag that is not missing.
         entries[TAG] = entries.groupby(["image", "role"])[TAG].transform("last")

@@ -39,7 +39,8 @@ def read(file: Path, root: Path) -> Dataset:
         raise UserError(f"{file}: has no user labels. SLEAP's predictions are not read.")
     kinds = {key: _skeleton(file, own) for key, own in used.items()}
     skeleton = Skeleton.combined(file, list(kinds.values()))
-    videos = {id(v): _Video(v, number, file, root) for number, v in enumerate(labels.videos)}
+    locators = Locator(file, root, _VIDEOS), Locator(file, root)
+    videos = {id(v): _Video(v, number, file, locators) for number, v in enumerate(labels.videos)}
     pictures = [
         videos[id(frame.video)].picture(
             int(frame.frame_idx),
@@ -57,34 +58,19 @@ def _check(file: Path) -> None:
     """HDF5 can refer to any other file, and a small table can unpack to any size."""
     import h5py
 
+    def fault(name: str, link: object) -> str | None:
+        item: Any = content[name] if isinstance(link, h5py.HardLink) else None
+        table = isinstance(item, h5py.Dataset)
+        if item is None or (table and (item.external or item.is_virtual)):
+            return f"its {name} refers to data outside it"
+        frames = max(len(item), 1) if table and name.endswith("/video") else 1
+        if table and item.nbytes / frames > MAX_TABLE_BYTES:
+            return f"its {name} unpacks to over {MAX_TABLE_BYTES // 10**6} MB"
+        return None
+
     with h5py.File(file, "r") as content:
-
-        def check(name: str, link: object) -> None:
-            item = content[name] if isinstance(link, h5py.HardLink) else None
-            table = isinstance(item, h5py.Dataset)
-            if item is None or (table and (item.external or item.is_virtual)):
-                raise UserError(f"{file}: its {name} refers to data outside it.")
-            if (
-                table
-                and item.nbytes / (max(len(item), 1) if name.endswith("/video") else 1)
-                > MAX_TABLE_BYTES
-            ):
-                raise UserError(
-                    f"{file}: its {name} unpacks to over {MAX_TABLE_BYTES // 10**6} MB."
-                )
-
-        problems: list[UserError] = []
-
-        def visit(name: str, link: object) -> bool | None:
-            try:
-                check(name, link)
-            except UserError as problem:  # h5py does not pass exceptions on
-                problems.append(problem)
-                return True
-            return None
-
-        if content.visititems_links(visit):
-            raise problems[0]
+        if found := content.visititems_links(fault):
+            raise UserError(f"{file}: {found}.")
 
 
 def _skeleton(file: Path, own: Any) -> Skeleton:
@@ -95,7 +81,9 @@ def _skeleton(file: Path, own: Any) -> Skeleton:
 class _Video:
     """What SLEAP calls one: frames within the file, a video file, or a list of images."""
 
-    def __init__(self, video: Any, number: int, file: Path, root: Path) -> None:
+    def __init__(
+        self, video: Any, number: int, file: Path, locators: tuple[Locator, Locator]
+    ) -> None:
         self._dataset = video.backend_metadata.get("dataset")
         self._file = file
         self._opened: Any = None
@@ -104,7 +92,7 @@ class _Video:
         named = f"{file.stem} video {number}" if source is None else source.filename
         self._names = [str(name) for name in named] if isinstance(named, list) else [str(named)]
         self._stills = _last(self._names[0]).suffix.lower() in SUFFIXES
-        self._locator = Locator(file, root, SUFFIXES if self._stills else _VIDEOS)
+        self._locator = locators[self._stills]
         self._cropped = "crop" in video.backend_metadata
 
     def picture(self, frame: int, instances: tuple[Instance, ...]) -> Picture:

@@ -26,6 +26,7 @@ class _Config(Record):
     train: str | list[str] | None = None
     val: str | list[str] | None = None
     test: str | list[str] | None = None
+    names: dict[str, str] | list[str] = ["person"]  # noqa: RUF012
     kpt_shape: tuple[int, int]
     flip_idx: list[int] | None = None
     kpt_names: dict[str, list[str]] | list[str] | None = None
@@ -65,7 +66,9 @@ def _skeletons(file: Path, config: _Config) -> dict[str, Skeleton]:
     count, flip = config.kpt_shape[0], config.flip_idx or []
     if flip and [flip[n] if 0 <= n < len(flip) else -1 for n in flip] != [*range(count)]:
         raise UserError(f"{file}: flip_idx must swap pairs among the {count} joints.")
-    if not config.kpt_names and flip == human.COCO.flip_order:
+    classes = config.names.values() if isinstance(config.names, dict) else config.names
+    people = {name.lower() for name in classes} & {"person", "human", "people"}
+    if people and not config.kpt_names and flip == human.COCO.flip_order:
         return {"0": human.COCO}
     names = config.kpt_names or [str(number) for number in range(count)]
     kinds = {}

@@ -1,0 +1,79 @@
+"""The step that chooses how subjects are found, and trains a finder if need be."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from posewright.data.boxes import label_boxes, sides
+from posewright.data.images import read_image
+from posewright.data.matching import match_boxes
+from posewright.data.poses import BOX, Array, poses_of, positions_by
+from posewright.models.detector import CLASSES, pretrained_detector
+from posewright.models.finder import Finder, FinderCard, choose
+from posewright.models.hardware import Hardware
+from posewright.models.spotter import Scene, train_spotter
+from posewright.progress import progress
+from posewright.steps.encoding import open_encoder
+from posewright.steps.step import Task
+from posewright.steps.task_data import skeleton_of, table
+from posewright.store.summary import Summary
+
+_TRIALS = 40
+_KNOWN = 0.75  # share of the trials in which the detector must frame the subject
+_FILLING = 0.6  # of the image's longer side
+_MEANING = {
+    "people": "A detector finds the people.",
+    "animals": "A detector finds the animals.",
+    "learned": "Subjects are found by a finder learned from the labelled images.",
+    "whole": "Each image frames its one subject.",
+}
+
+
+def fit_finder(task: Task) -> Summary:
+    """`auto` takes the detector where it frames the labelled subjects, which it was not shown."""
+    samples, skeleton, params = table(task, "samples"), skeleton_of(task), task.params.subjects
+    train = samples[(samples["role"] == "labelled") & ~samples["validation"]]
+    poses = poses_of(train, len(skeleton.joints))
+    boxes = np.where(train[["boxed"]], train[BOX], label_boxes(poses))
+    sizes, groups = train[["width", "height"]].to_numpy(), positions_by(train["image"])
+    kind, facts = params.finder, {}
+    if kind == "auto":
+        largest = [rows[sides(boxes[rows]).argmax()] for rows in groups.values()][:_TRIALS]
+        shares = _try_detector(task, train["image"].iloc[largest].tolist(), poses[largest])
+        facts = {f"framed as {name} (%)": 100 * share for name, share in shares.items()}
+        filling = (
+            np.median(sides(boxes) / sizes.max(axis=1)) >= _FILLING or len(skeleton.joints) < 2
+        )
+        kind = "whole" if filling and len(groups) == len(train) else "learned"
+        if max(shares.values()) >= _KNOWN:
+            kind = "people" if shares["people"] >= shares["animals"] else "animals"
+    finder = Finder(FinderCard(kind=kind), open_encoder(task), task.root)
+    if kind in CLASSES:
+        finder.card.detector = params.detector
+    elif kind == "learned":
+        scenes = [
+            Scene(task.images / image, sizes[rows[0]], boxes[rows])
+            for image, rows in groups.items()
+        ]
+        empty = samples[samples["role"] == "background"].head(len(scenes) // 4)
+        scenes += [
+            Scene(task.images / image, np.array(size), np.empty((0, 4)))
+            for image, *size in empty[["image", "width", "height"]].itertuples(index=False)
+        ]
+        finder.spotter = train_spotter(finder.encoder, scenes, skeleton, task.params.seed)
+        finder.card.window = finder.spotter.window
+    finder.save(task.out)
+    return Summary(_MEANING[kind], {"finder": kind} | facts)
+
+
+def _try_detector(task: Task, images: Sequence[str], poses: Array) -> dict[str, float]:
+    hardware = Hardware.choose(task.params.compute)
+    detector = pretrained_detector(task.params.subjects.detector, hardware, task.root)
+    framed = dict.fromkeys(CLASSES, 0)
+    for image, pose in zip(progress(images, "trying the detector"), poses, strict=True):
+        pixels = read_image(task.images / image)
+        boxes, scores = detector(pixels)
+        for kind in CLASSES:
+            found = choose(boxes, scores[kind], np.array(pixels.shape[1::-1]), kind)
+            framed[kind] += int(match_boxes(pose[None], found.boxes)[0] >= 0)
+    return {kind: count / len(images) for kind, count in framed.items()}
