@@ -74,7 +74,7 @@ def main():
     photos = [
         cv2.resize(read_image(file), (160, 160)) for file in find_files(data / "lspet/images")
     ]
-    results["images"] = {count: cost(photos, count, rng) for count in (2000, 8000, 32000)}
+    results["images"] = {count: cost(photos, count, rng) for count in (8000, 32000, 128000)}
     save(results, HERE / "results" / "guard.json")
 
 

@@ -5,6 +5,7 @@
 Each PROJECT has run. DATA holds `lsp` and `lspet`, which are inspected and added to a new one.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -66,7 +67,9 @@ def on_data(folder):
 
 if __name__ == "__main__":
     data, *projects = map(Path, sys.argv[1:])
-    results = {name: on_data(data / name) for name in ("lsp", "lspet")}
+    file = HERE / "results" / "interfaces.json"
+    results = json.loads(file.read_text()) if file.exists() else {}
+    results |= {name: on_data(data / name) for name in ("lsp", "lspet")}
     for folder in projects:
         results[f"project {folder.name}"] = on_project(folder, data / "lsp/images/im1001.jpg")
-    save(results, HERE / "results" / "interfaces.json")
+    save(results, file)

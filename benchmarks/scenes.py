@@ -49,9 +49,7 @@ def main():
         }
         files = {name: Path(scratch, f"{name}.csv") for name in inputs}
         for name, source in inputs.items():
-            report, _ = posewright(
-                "predict", *source, "--model", args.model, "--out", files[name]
-            )
+            report, _ = posewright("predict", *source, "--model", args.model, "--out", files[name])
             results[name] = {key: report[key] for key in ("images", "poses", "without_pose")}
             if name != "backgrounds":
                 score = posewright("evaluate", "--truth", lspet, "--predictions", files[name])[0]

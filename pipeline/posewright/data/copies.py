@@ -1,8 +1,8 @@
 """Finding copies of an image: resized, recompressed, mirrored or cropped a little.
 
-A k-d tree over coarse descriptors names a few suspects for each image, so the work grows as
-n log n. A suspect is a copy if the two agree *everywhere* once they are aligned: frames from a
-fixed camera agree on average too, but not where the subject has moved.
+A k-d tree over coarse descriptors names a few suspects for each image, so no image is compared
+with all others. A suspect is a copy if the two agree *everywhere* once they are aligned:
+frames from a fixed camera agree on average too, but not where the subject has moved.
 """
 
 from collections.abc import Iterable, Iterator
@@ -22,7 +22,8 @@ _SPANS = list(product((0.08, 0.15, 0.22), (0.78, 0.85, 0.92)))
 _FREQUENCIES, _WHOLE_FREQUENCIES = 5, 8
 _NEAR = 0.45  # between descriptors of length 1
 _NEIGHBOURS, _SUSPECTS = 24, 3
-_SAME_PLACE, _SAME_SCENE = 0.5, 0.9  # correlations
+_SAME_PLACE, _PROMISING, _SAME_SCENE = 0.5, 0.87, 0.9  # correlations
+_HALVED = np.array([1, 1, 0.5], np.float32)
 _NOISE = 4.0  # grey levels
 _SLIP = 0.5  # thumbnail pixels by which an edge may be off
 _MAX_DIFFERENCE = 1.5  # in units of the two above
@@ -76,7 +77,7 @@ class _Index:
 
 
 def _nearest(tree: KDTree, descriptor: Array, count: int) -> list[int]:
-    distances, rows = tree.query(descriptor[0], count, eps=1, distance_upper_bound=1.5 * _NEAR)
+    distances, rows = tree.query(descriptor[0], count, eps=2, distance_upper_bound=1.5 * _NEAR)
     return [int(row) for row in rows[distances < _NEAR]]
 
 
@@ -109,11 +110,24 @@ def _first_guess(window: int) -> Array:
 
 def _align(image: Array, original: Array, guess: Array) -> tuple[float, Array]:
     """The best correlation of the two under an affine map, and that map."""
-    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 2e-4)
+    # Most suspects are innocent, which a few steps at half the size show.
+    small = [
+        cv2.resize(x, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for x in (image, original)
+    ]
+    correlation, warp = _refine(small[0], small[1], guess * _HALVED, 5)
+    warp = warp / _HALVED
+    return _refine(image, original, warp, 15) if correlation > _PROMISING else (correlation, warp)
+
+
+def _refine(image: Array, original: Array, warp: Array, steps: int) -> tuple[float, Array]:
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, steps, 2e-4)
+    blur, no_mask = 1 + len(image) // 16, np.empty((0, 0), np.uint8)
     try:
-        return cv2.findTransformECC(image, original, guess.copy(), cv2.MOTION_AFFINE, stop)
+        return cv2.findTransformECC(
+            image, original, warp.copy(), cv2.MOTION_AFFINE, stop, no_mask, blur
+        )
     except cv2.error:  # OpenCV's way to say that it does not converge
-        return 0, guess
+        return 0, warp
 
 
 def _laid_over(image: Array, original: Array, warp: Array) -> Array:

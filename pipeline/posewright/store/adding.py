@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from posewright.data.boxes import overlap
@@ -169,8 +170,8 @@ def _merge(old: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
             pairs["role"].isin(["labelled", "test"]),
             pairs["boxed"] == pairs["boxed new"],
         )
-        subject = posed.mask(alike, overlap(*boxes) > _SAME_SUBJECT)
-        same = subject & (pairs["skeleton"] == pairs["skeleton new"])
+        subject = np.where(alike, overlap(*boxes) > _SAME_SUBJECT, posed)
+        same = (pairs["skeleton"] == pairs["skeleton new"]) & subject
         same |= (pairs["origin"] == pairs["origin new"]) & (alike | posed)
         entries = pd.concat([old, new], ignore_index=True)
         # The last tag that is not missing.
