@@ -2,7 +2,7 @@
 
     python benchmarks/mouse.py DATA
 
-DATA holds `formats/deeplabcut/mirror-mouse` and `backgrounds`.
+DATA holds `formats/deeplabcut/mirror-mouse`.
 """
 
 import argparse
@@ -36,10 +36,8 @@ def main():
         cost = ask("run", "--set", f"recipe={recipe}")[1]
         report = ask("predict", mouse, "--range", PROTOCOL["test"], "--out", file)[0]
         score = ask("evaluate", "--truth", mouse, "--predictions", file)[0]
-        empty = ask("predict", args.data / "backgrounds", "--out", args.work / "backgrounds.csv")[0]
         results[recipe] = {key: round(score[key], 2) for key in ("error", "pck")} | {
             "frames without a pose": report["without_pose"],
-            "backgrounds with a pose": empty["images"] - empty["without_pose"],
             "final": ask("status")[0]["final"],
             "run": cost,
         }
