@@ -15,6 +15,8 @@ stages:
     params:
     - recipe
     - max_rounds
+    - selection.method
+    - budget.minutes
     - skeleton
     - guard
     outs:
@@ -32,9 +34,21 @@ stages:
     outs:
     - outputs/finder:
         persist: true
+  budget:
+    cmd: posewright step budget
+    deps:
+    - outputs/finder
+    - outputs/samples/samples.parquet
+    - outputs/samples/skeleton.json
+    params:
+    - budget
+    outs:
+    - outputs/budget:
+        persist: true
   subjects:
     cmd: posewright step subjects
     deps:
+    - outputs/budget/effort.json
     - outputs/finder
     - outputs/samples/samples.parquet
     - outputs/samples/skeleton.json
@@ -52,6 +66,7 @@ stages:
   features:
     cmd: posewright step features
     deps:
+    - outputs/budget/effort.json
     - outputs/samples/skeleton.json
     - outputs/splits
     params:
@@ -106,14 +121,38 @@ stages:
     outs:
     - outputs/round_0/report:
         persist: true
+  round_1_held_out_models:
+    cmd: posewright step round_1_held_out_models
+    deps:
+    - outputs/action_models/state.json
+    - outputs/features/plan.json
+    - outputs/finder
+    - outputs/samples/skeleton.json
+    - outputs/splits/pool.parquet
+    - outputs/splits/start
+    - outputs/splits/train.parquet
+    - outputs/splits/validation.parquet
+    params:
+    - recipe
+    - seed
+    - head
+    - training
+    - retraining
+    outs:
+    - outputs/round_1/held_out_models:
+        persist: true
   round_1_candidates:
     cmd: posewright step round_1_candidates
     deps:
     - outputs/action_models
     - outputs/features/plan.json
+    - outputs/finder
+    - outputs/round_1/held_out_models
     - outputs/samples/skeleton.json
     - outputs/splits/pool.parquet
     - outputs/splits/start
+    - outputs/splits/train.parquet
+    - outputs/splits/validation.parquet
     params:
     - candidates
     outs:
@@ -125,6 +164,7 @@ stages:
     - outputs/action_models
     - outputs/features/plan.json
     - outputs/round_1/candidates
+    - outputs/round_1/held_out_models/state.json
     - outputs/samples/skeleton.json
     - outputs/splits/backgrounds.parquet
     - outputs/splits/start
@@ -134,24 +174,32 @@ stages:
     - seed
     - candidates
     - selection
+    - clustering
     outs:
     - outputs/round_1/selector:
         persist: true
   round_1_selected_poses:
     cmd: posewright step round_1_selected_poses
     deps:
+    - outputs/action_models/state.json
     - outputs/features/plan.json
     - outputs/round_1/candidates
+    - outputs/round_1/held_out_models/state.json
     - outputs/round_1/selector
     - outputs/samples/skeleton.json
     - outputs/splits/start
+    params:
+    - recipe
+    - selection
     outs:
     - outputs/round_1/selected_poses:
         persist: true
   round_1_cluster_partitions:
     cmd: posewright step round_1_cluster_partitions
     deps:
+    - outputs/action_models/state.json
     - outputs/features/plan.json
+    - outputs/round_1/held_out_models/state.json
     - outputs/round_1/selected_poses
     - outputs/samples/skeleton.json
     - outputs/splits/start
@@ -165,8 +213,10 @@ stages:
   round_1_pseudo_labels:
     cmd: posewright step round_1_pseudo_labels
     deps:
+    - outputs/action_models/state.json
     - outputs/features/plan.json
     - outputs/round_1/cluster_partitions
+    - outputs/round_1/held_out_models/state.json
     - outputs/round_1/selected_poses
     - outputs/samples/skeleton.json
     - outputs/splits/start
@@ -183,6 +233,7 @@ stages:
     - outputs/action_models
     - outputs/features/plan.json
     - outputs/finder
+    - outputs/round_1/held_out_models/state.json
     - outputs/round_1/pseudo_labels
     - outputs/samples/skeleton.json
     - outputs/splits/pool.parquet
@@ -201,8 +252,10 @@ stages:
   round_1_report:
     cmd: posewright step round_1_report
     deps:
+    - outputs/action_models/state.json
     - outputs/features/plan.json
     - outputs/round_0/report
+    - outputs/round_1/held_out_models/state.json
     - outputs/round_1/pseudo_labels
     - outputs/round_1/retrained_models
     - outputs/samples/skeleton.json
@@ -213,14 +266,39 @@ stages:
     outs:
     - outputs/round_1/report:
         persist: true
+  round_2_held_out_models:
+    cmd: posewright step round_2_held_out_models
+    deps:
+    - outputs/features/plan.json
+    - outputs/finder
+    - outputs/round_1/held_out_models
+    - outputs/round_1/pseudo_labels
+    - outputs/round_1/retrained_models/state.json
+    - outputs/samples/skeleton.json
+    - outputs/splits/pool.parquet
+    - outputs/splits/train.parquet
+    - outputs/splits/validation.parquet
+    params:
+    - recipe
+    - seed
+    - head
+    - training
+    - retraining
+    outs:
+    - outputs/round_2/held_out_models:
+        persist: true
   round_2_candidates:
     cmd: posewright step round_2_candidates
     deps:
     - outputs/features/plan.json
+    - outputs/finder
     - outputs/round_1/pseudo_labels
     - outputs/round_1/retrained_models
+    - outputs/round_2/held_out_models
     - outputs/samples/skeleton.json
     - outputs/splits/pool.parquet
+    - outputs/splits/train.parquet
+    - outputs/splits/validation.parquet
     params:
     - candidates
     outs:
@@ -230,9 +308,11 @@ stages:
     cmd: posewright step round_2_selector
     deps:
     - outputs/features/plan.json
+    - outputs/round_1/candidates
     - outputs/round_1/pseudo_labels
     - outputs/round_1/retrained_models
     - outputs/round_2/candidates
+    - outputs/round_2/held_out_models/state.json
     - outputs/samples/skeleton.json
     - outputs/splits/backgrounds.parquet
     - outputs/splits/train.parquet
@@ -241,6 +321,7 @@ stages:
     - seed
     - candidates
     - selection
+    - clustering
     outs:
     - outputs/round_2/selector:
         persist: true
@@ -249,9 +330,14 @@ stages:
     deps:
     - outputs/features/plan.json
     - outputs/round_1/pseudo_labels
+    - outputs/round_1/retrained_models/state.json
     - outputs/round_2/candidates
+    - outputs/round_2/held_out_models/state.json
     - outputs/round_2/selector
     - outputs/samples/skeleton.json
+    params:
+    - recipe
+    - selection
     outs:
     - outputs/round_2/selected_poses:
         persist: true
@@ -260,6 +346,8 @@ stages:
     deps:
     - outputs/features/plan.json
     - outputs/round_1/pseudo_labels
+    - outputs/round_1/retrained_models/state.json
+    - outputs/round_2/held_out_models/state.json
     - outputs/round_2/selected_poses
     - outputs/samples/skeleton.json
     params:
@@ -274,7 +362,9 @@ stages:
     deps:
     - outputs/features/plan.json
     - outputs/round_1/pseudo_labels
+    - outputs/round_1/retrained_models/state.json
     - outputs/round_2/cluster_partitions
+    - outputs/round_2/held_out_models/state.json
     - outputs/round_2/selected_poses
     - outputs/samples/skeleton.json
     params:
@@ -291,6 +381,7 @@ stages:
     - outputs/finder
     - outputs/round_1/pseudo_labels
     - outputs/round_1/retrained_models
+    - outputs/round_2/held_out_models/state.json
     - outputs/round_2/pseudo_labels
     - outputs/samples/skeleton.json
     - outputs/splits/pool.parquet
@@ -312,6 +403,8 @@ stages:
     - outputs/round_0/report
     - outputs/round_1/pseudo_labels
     - outputs/round_1/report
+    - outputs/round_1/retrained_models/state.json
+    - outputs/round_2/held_out_models/state.json
     - outputs/round_2/pseudo_labels
     - outputs/round_2/retrained_models
     - outputs/samples/skeleton.json

@@ -1,5 +1,5 @@
 version: 1                # Format of this file.
-recipe: default           # default, supervised, or the paper's semi, weak or weakc. It fills in max_rounds, actions.models, selection.method and clustering.accept where they are auto.
+recipe: default           # default, supervised, or the paper's semi, weak or weakc. It fills in max_rounds, actions.models, selection.method, clustering.accept and retraining.stop where they are auto.
 seed: 0                   # Seeds training, jitter and clustering.
 max_rounds: auto          # Rounds in the graph. Those after convergence pass their inputs through.
 
@@ -13,17 +13,19 @@ guard:
   videos: true            # Keep the frames of one video on one side of each split.
 
 subjects:
-  finder: whole           # Without a box: the detector's people or animals, a learned finder, or the whole image.
+  finder: whole           # Without a box: the detector's people or animals, a learned finder, or the whole image. quick is auto, but takes the whole image wherever the labelled subjects fill theirs.
   detector: facebook/detr-resnet-50 # A DETR with COCO's classes: its name on the Hugging Face hub, or a local folder.
 
 encoder:
   name: timm/vit_small_patch14_dinov2.lvd142m # A timm vision transformer on the Hugging Face hub.
   weights: null           # A local safetensors file to use in place of the download.
   image_size: 126         # Side of the square view, in pixels; a multiple of the patch size.
-  blocks: [8, 10, 12]     # The transformer blocks, from 1, whose tokens the head reads.
+  blocks: [10, 12]        # The transformer blocks, from 1, whose tokens the head reads.
 
 features:
-  views: 10               # Views of each training image that are encoded once and cached.
+  views: 12               # Views of each labelled sample that are encoded once and cached.
+  pool_views: 6           # The same for a weak or unlabelled sample, which gets no more than `views`.
+  tokens: auto            # Tokens of a view that are encoded; auto takes what the usual labelled subject covers.
   cache_gb: 20.0          # Cap on the cache. Above it each image gets fewer views.
 
 head:
@@ -33,7 +35,9 @@ head:
 training:
   steps: 400              # Optimiser steps of the initial model.
   batch_size: 16          # Views in a step.
-  learning_rate: 0.004    # Peak of the one-cycle schedule.
+  learning_rate: 0.008    # Peak of the one-cycle schedule.
+  weight_decay: 0.2       # Decoupled, as in AdamW.
+  pseudo_share: 0.75      # Pseudo-labels get their share of each batch by number, but no more than this.
   dropout: 0.1            # Share of the encoder's channels, and of its tokens, hidden in each view.
 
 actions:
@@ -49,9 +53,8 @@ candidates:
   per_sample: 10          # The search keeps this many of the best combinations.
 
 selection:
-  method: auto            # confidence keeps single joints; svm, the paper's selector, keeps whole poses.
-  keep: 0.7               # confidence: the share of each joint's proposals that is kept.
-  min_confidence: 0.3     # confidence: a joint below this is never kept.
+  method: auto            # learned keeps single joints; svm, the paper's selector, keeps whole poses.
+  precision: 0.9          # learned: the share of the kept joints that should be right, by PCK@0.2.
   epsilon: 0.7            # svm: how far the joints of a positive may be shifted, in limb lengths.
   jitters: 5              # svm: shifted copies of each positive.
   backgrounds: 150        # svm: at most this many backgrounds give the negatives.
@@ -66,10 +69,18 @@ clustering:
   small: 3                # Only a cluster of at most this many poses can be an outlier.
 
 retraining:
-  steps: 400              # Steps that each round goes on training the general model.
+  steps: 200              # Steps that each round goes on training the general model.
+  stop: auto              # End the loop after a round that does not raise the area under validation's PCK curve.
 
 final:
   steps: 1000             # Steps of the final model, which starts afresh.
+  blocks: 0               # This many of the encoder's last blocks are then fine-tuned with it, on new views.
+  block_steps: 600        # Steps of that fine-tuning.
+  block_rate: 5e-05       # Peak learning rate of those blocks.
+
+budget:
+  minutes: null           # A run from nothing should take at most this long, with fewer steps and views if need be.
+  effort: auto            # The share of the steps that is done; auto takes what `minutes` allows on this machine.
 
 compute:
   device: auto            # auto takes CUDA where there is one.

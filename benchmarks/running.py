@@ -16,7 +16,7 @@ HERE = Path(__file__).parent
 
 
 def posewright(*arguments):
-    """The command's JSON result, and its seconds and peak resident memory."""
+    """The command's JSON result, and its seconds, CPU-seconds and peak resident memory."""
     command = [Path(sys.executable).with_name("posewright"), "--json", *map(str, arguments)]
     started = time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
@@ -25,7 +25,8 @@ def posewright(*arguments):
     if status:
         sys.exit(f"failed: {command}")
     seconds, gb = time.monotonic() - started, usage.ru_maxrss * 1024 / 1e9
-    return json.loads(output), {"seconds": round(seconds, 2), "gb": round(gb, 2)}
+    cost = {"seconds": seconds, "cpu": usage.ru_utime + usage.ru_stime, "gb": gb}
+    return json.loads(output), {name: round(value, 2) for name, value in cost.items()}
 
 
 def paired_difference(truth, first, second):
@@ -33,6 +34,11 @@ def paired_difference(truth, first, second):
     pairs = [pair_up(truth, file) for file in (first, second)]
     hits = [joint_hits(one.predicted, one.truth, one.skeleton) for one in pairs]
     gains, counts = np.nansum(hits[0] - hits[1], axis=1), np.isfinite(hits[0]).sum(axis=1)
+    return interval(gains, counts)
+
+
+def interval(gains, counts):
+    """From each subject's gain in right joints, and its number of joints."""
     mean = gains.sum() / counts.sum()
     error = np.linalg.norm(gains - mean * counts) / counts.sum()
     return [round(100 * mean, 2), round(196 * error, 2)]

@@ -9,12 +9,14 @@ from PIL import Image
 
 from posewright import Project
 from posewright.data.formats.human import LSP as SKELETON
+from posewright.params import SMALL_ENCODER
 from posewright.store.sources import Sources
 
 CHECKOUT = Path(__file__).parents[1]
 JOINTS = SKELETON.joints
 TINY = {
     "subjects.finder": "whole",
+    "encoder.name": SMALL_ENCODER,
     "encoder.image_size": 70,
     "features.views": 4,
     "head.width": 64,
@@ -22,9 +24,11 @@ TINY = {
     "actions.min_labels": 4,
     "actions.steps": 2,
     "candidates.per_sample": 4,
+    "selection.precision": 0.5,
     "selection.jitters": 2,
     "selection.backgrounds": 8,
     "retraining.steps": 10,
+    "retraining.stop": False,
     "final.steps": 120,
 }
 SPANS = {"labelled": "1-30", "weak": "31-72", "test": "73-84"}

@@ -71,7 +71,7 @@ def open_launchpad(page, url, tries=6):
 
 def test_the_launchpad_materializes_every_asset_and_the_reports_show(page, served):
     project, url = served
-    config = "resources: {params: {config: {selection: {keep: 0.6}}}}"
+    config = "resources: {params: {config: {selection: {precision: 0.6}}}}"
     open_launchpad(page, url).evaluate("(box, text) => box.CodeMirror.setValue(text)", config)
     with page.expect_response(
         lambda reply: "launchPipelineExecution" in (reply.request.post_data or "")
@@ -82,7 +82,7 @@ def test_the_launchpad_materializes_every_asset_and_the_reports_show(page, serve
     expect(page.get_by_text(re.compile("^(Success|Failure)$")).first).to_have_text(
         "Success", timeout=300_000
     )
-    assert (project.params.selection.keep, project.status().stale) == (0.6, [])
+    assert (project.params.selection.precision, project.status().stale) == (0.6, [])
     assert "promoted_model" in (project.root / "dvc.lock").read_text()
 
     page.goto(f"{url}/assets/final_report")

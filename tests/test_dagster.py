@@ -22,7 +22,7 @@ def metadata(result):
 
 def test_each_step_is_an_asset_below_all_that_it_reads(trained):
     graph, runner = project_definitions(trained).resolve_asset_graph(), trained.runner()
-    assert len(graph.get_all_asset_keys()) == len(runner.steps) + 1
+    assert len(graph.get_all_asset_keys()) == len(runner.steps) + 2  # sources and tuning
     for step in runner.steps:
         above = dg.AssetSelection.assets(asset_key(step)).upstream().resolve(graph)
         assert {asset_key(other) for other in runner.upstream(step)} < above
@@ -30,7 +30,7 @@ def test_each_step_is_an_asset_below_all_that_it_reads(trained):
 
 def test_selection_strings_parse_beside_dvc(trained):
     graph = project_definitions(trained).resolve_asset_graph()
-    assert len(dg.AssetSelection.from_string('group:"round_1"').resolve(graph)) == 7
+    assert len(dg.AssetSelection.from_string('group:"round_1"').resolve(graph)) == 8
 
 
 def test_the_launchpad_writes_params_and_only_what_they_touch_runs(project):
@@ -43,7 +43,7 @@ def test_the_launchpad_writes_params_and_only_what_they_touch_runs(project):
     assert "steps: 4\n" in (project.root / "dvc.lock").read_text()
 
     assert shown["splits"]["train"].value == 27
-    assert shown["round_1_pseudo_labels"]["pseudo-labels"].value > 30
+    assert shown["round_1_pseudo_labels"]["pseudo-labels"].value > 20
     assert "](data:image/jpeg;base64," in shown["round_1_selected_poses"]["selected sheet"].value
     assert len(shown["final_report"]["by round"].records) == 4
     checks = {e.asset_key.to_user_string(): e.passed for e in result.get_asset_check_evaluations()}
@@ -76,7 +76,7 @@ def test_the_sensor_reports_outside_work_once(project):
                 instance.report_runless_asset_event(event)
             return [e.asset_key.path[-1] for e in events if isinstance(e, dg.AssetMaterialization)]
 
-        assert len(tick()) == 25
+        assert len(tick()) == 28
         assert tick() == []
         launch(project, instance, final={"steps": 4})
         assert tick() == []

@@ -122,7 +122,7 @@ def test_the_smallest_projects_run(tmp_path, figures, recipe, pool):
     project.run()
     status = project.status()
     assert (status.stale, status.final["pck"]) == ([], None)
-    assert (len(status.rounds) > 1) == bool(pool)
+    assert (len(status.rounds) > 1) == bool(pool and recipe == "weakc")
 
 
 def test_an_action_named_like_a_path_or_markup_stays_text(project, figures, tmp_path):

@@ -15,8 +15,17 @@ from posewright.store import stamps
 from posewright.store.summary import Summary
 
 BEFORE_SELECTION = [
-    *("samples", "finder", "subjects", "splits", "features", "initial_model", "action_models"),
-    *("round_0_report", "round_1_candidates"),
+    *(
+        "samples",
+        "finder",
+        "budget",
+        "subjects",
+        "splits",
+        "features",
+        "initial_model",
+        "action_models",
+    ),
+    *("round_0_report", "round_1_held_out_models", "round_1_candidates"),
 ]
 
 
@@ -31,7 +40,7 @@ def learned(project):
 def test_the_model_learns(trained):
     status = trained.status()
     assert [row["round"] for row in status.rounds] == [0, 1, 2]
-    assert status.rounds[1]["pseudo_labels"] > 30
+    assert status.rounds[1]["pseudo_labels"] > 20
     assert status.rounds[1]["joint_precision"] > status.rounds[0]["test_pck"]
     assert min(status.rounds[0]["test_pck"], status.final["test_pck"]) > 25  # untrained: 10
 
@@ -39,7 +48,7 @@ def test_the_model_learns(trained):
 def test_a_second_run_does_no_work_even_in_another_folder(cli, project):
     before = snapshot(project.root)
     result = cli("-C", project.root, "run")
-    assert (result["ran"], len(result["skipped"])) == ([], 25)
+    assert (result["ran"], len(result["skipped"])) == ([], 28)
     assert snapshot(project.root) == before
     assert cli("status", "-C", project.root)["stale"] == []
 
@@ -47,15 +56,17 @@ def test_a_second_run_does_no_work_even_in_another_folder(cli, project):
 def test_a_selection_parameter_reruns_nothing_before_selection(cli, project):
     file = project.root / "params.yaml"
     file.write_text("# my note\n" + file.read_text())
-    result = cli("-C", project.root, "run", "--set", "selection.keep=0.4")
+    result = cli("-C", project.root, "run", "--set", "selection.precision=0.6")
     assert result["skipped"] == BEFORE_SELECTION
-    assert project.params.selection.keep == 0.4
+    assert project.params.selection.precision == 0.6
     assert file.read_text().startswith("# my note\n")
 
 
 def test_a_step_whose_result_is_the_same_stops_the_rerun(project):
     assert project.run({"selection.epsilon": 0.5}).ran == [
-        f"round_{n}_{kind}" for n in (1, 2) for kind in ("selector", "pseudo_labels")
+        f"round_{n}_{kind}"
+        for n in (1, 2)
+        for kind in ("selector", "selected_poses", "pseudo_labels")
     ]
 
 
@@ -99,10 +110,10 @@ def test_lost_outputs_and_a_lost_cache_are_made_again_the_same(trained, project)
 
 
 def test_a_small_cache_holds_fewer_views_and_stays_under_its_cap(project):
-    project.configure({"features.cache_gb": 0.0085})
+    project.configure({"features.cache_gb": 0.006})
     project.make("features")
     assert json.loads((project.root / "outputs/features/plan.json").read_text())["views"] == 3
-    assert sum(f.stat().st_size for f in (project.root / ".posewright/features").iterdir()) <= 8.5e6
+    assert sum(f.stat().st_size for f in (project.root / ".posewright/features").iterdir()) <= 6e6
 
 
 def test_a_step_that_fails_leaves_its_last_output(project, monkeypatch):
@@ -132,7 +143,7 @@ def test_a_change_to_the_code_makes_its_steps_stale(trained, tmp_path):
     done = subprocess.run(
         command, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True
     )
-    assert json.loads(done.stdout)["stale"][0] == "round_1_cluster_partitions"
+    assert json.loads(done.stdout)["stale"][0] == "round_1_selector"
 
 
 def test_overlapping_splits_stop_the_run(project):
@@ -146,8 +157,8 @@ def test_overlapping_splits_stop_the_run(project):
         runner.run(runner.step("features"))
 
 
-def test_a_round_that_gets_worse_fails_its_check(project):
-    project.configure({"retraining.steps": 60, "selection.keep": 1})
+def test_a_round_that_gets_worse_fails_its_check_and_ends_the_loop(project):
+    project.configure({"retraining.steps": 60, "retraining.stop": True})
     for step in ("round_1_pseudo_labels", "round_0_report"):
         project.make(step)
     file = project.root / "outputs/round_1/pseudo_labels/pseudo_labels.parquet"
@@ -155,18 +166,20 @@ def test_a_round_that_gets_worse_fails_its_check(project):
     wrong = labels.assign(x=[x[::-1] for x in labels["x"]], y=[y[::-1] for y in labels["y"]])
     pd.concat([wrong.assign(sample=wrong["sample"] + str(n)) for n in range(10)]).to_parquet(file)
     runner = project.runner()
-    for name in ("round_1_retrained_models", "round_1_report"):
+    for name in ("round_1_retrained_models", "round_1_report", "round_2_held_out_models"):
         runner.run(runner.step(name))
     verdict = Summary.read(project.root / "outputs/round_1/report").verdict
     assert not verdict.passed
     assert "in round 0" in verdict.message
+    following = Summary.read(project.root / "outputs/round_2/held_out_models")
+    assert following.headline.startswith("Passed through: validation did not improve in round 1")
 
 
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [
-        ("selection.kep=0.5", "selection.kep is not a parameter. Did you mean selection.keep?"),
-        ("selection.keep=1.5", "selection.keep cannot be 1.5"),
+        ("selection.precison=0.5", "is not a parameter. Did you mean selection.precision?"),
+        ("selection.precision=95", "selection.precision cannot be 95"),
         ("recipe=best", "recipe cannot be 'best'"),
         ("seed", "key=value"),
         ("encoder.image_size=100", "multiple of the patch size, 14"),

@@ -12,9 +12,8 @@ from posewright.params import ClusteringParams, Params
 from posewright.selection.candidates import search
 from posewright.selection.clustering import cluster_poses
 from posewright.selection.decisions import (
-    by_confidence,
     by_margin,
-    confidence_thresholds,
+    by_probability,
     kept_poses,
     with_clusters,
 )
@@ -91,16 +90,11 @@ def candidates():
     return table.assign(x=[[1.0, 2.0]] * 6, y=[[3.0, 4.0]] * 6)
 
 
-def test_confidence_decides_joint_by_joint(candidates):
-    decisions = by_confidence(candidates, np.array([0.5, 0.5]))
+def test_the_learned_selector_decides_joint_by_joint(candidates):
+    decisions = by_probability(candidates, np.full(6, 0.5), 2)
     assert decisions["decision"].tolist() == ["partial", *["rejected"] * 4, "accepted"]
     labels = poses_of(kept_poses(decisions, 2), 2)
     np.testing.assert_equal(labels, [[[1, 3], [np.nan, np.nan]], [[1, 3], [2, 4]]])
-
-
-def test_each_joint_has_its_own_threshold_above_a_floor():
-    probability = np.linspace(0, 1, 101)[:, None] * [1, 0.1]
-    assert confidence_thresholds(probability, 0.3, 0.2) == pytest.approx([0.7, 0.2])
 
 
 def test_the_svm_keeps_one_candidate_of_a_sample_and_clusters_add_the_non_outliers(candidates):
@@ -179,5 +173,5 @@ def test_no_selector_keeps_a_pose_where_there_is_no_subject(candidates):
     candidates["subject"] = candidates["sample"] != "a"
     by_svm = by_margin(candidates, np.ones(6), 2)
     widened = with_clusters(by_svm.assign(outlier=False), 2)
-    for decisions in (by_confidence(candidates, np.zeros(2)), by_svm, widened):
+    for decisions in (by_probability(candidates, np.zeros(6), 2), by_svm, widened):
         assert kept_poses(decisions, 2)["sample"].tolist() == ["b", "c"]

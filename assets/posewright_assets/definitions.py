@@ -8,9 +8,11 @@ from posewright import Project
 from posewright_assets.assets import project_assets
 from posewright_assets.resources import project_resource
 from posewright_assets.sensors import outside_runs_sensor
+from posewright_assets.tuning import TUNE, tuning
 
 _LOOP = dg.define_asset_job(
     "learning_loop",
+    selection=dg.AssetSelection.all() - dg.AssetSelection.assets(tuning),
     description="Brings every asset up to date.",
     # Changes nothing, but shows in the Launchpad where parameters go.
     config={"resources": {"params": {"config": {"version": 1}}}},
@@ -19,8 +21,8 @@ _LOOP = dg.define_asset_job(
 
 def project_definitions(project: Project) -> dg.Definitions:
     return dg.Definitions(
-        assets=project_assets(project.runner()),
-        jobs=[_LOOP],
+        assets=[*project_assets(project.runner()), tuning],
+        jobs=[_LOOP, TUNE],
         sensors=[outside_runs_sensor(project)],
         resources={"params": project_resource(project)},
         executor=dg.in_process_executor,  # a process per step would import PyTorch each time

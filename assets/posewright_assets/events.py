@@ -52,18 +52,8 @@ class Outcome:
         ]
 
     def _metadata(self, work: str) -> dict[str, Any]:
-        summary = self.summary
-        return {
-            "result": summary.headline,
-            **{name: value for name, value in summary.facts.items() if value is not None},
-            **{
-                Path(name).stem.replace("-", " "): _image(name, data)
-                for name, data in summary.figures.items()
-            },
-            **{name: _table(rows) for name, rows in summary.tables.items() if rows},
-            "work": work,
-            "folder": dg.MetadataValue.path(self.root / self.step.output),
-        }
+        folder = dg.MetadataValue.path(self.root / self.step.output)
+        return metadata_of(self.summary) | {"work": work, "folder": folder}
 
     def _checks(self) -> list[dict[str, Any]]:
         check, verdict = self.step.check, self.summary.verdict
@@ -78,6 +68,18 @@ class Outcome:
                 "severity": severity,
             }
         ]
+
+
+def metadata_of(summary: Summary) -> dict[str, Any]:
+    return {
+        "result": summary.headline,
+        **{name: value for name, value in summary.facts.items() if value is not None},
+        **{
+            Path(name).stem.replace("-", " "): _image(name, data)
+            for name, data in summary.figures.items()
+        },
+        **{name: _table(rows) for name, rows in summary.tables.items() if rows},
+    }
 
 
 def _image(name: str, data: bytes) -> dg.MetadataValue[Any]:

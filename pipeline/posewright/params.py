@@ -34,26 +34,31 @@ class GuardParams(Section):
 
 
 class SubjectParams(Section):
-    finder: Auto | Literal["people", "animals", "learned", "whole"] = "auto"
-    """Without a box: the detector's people or animals, a learned finder, or the whole image."""
+    finder: Auto | Literal["quick", "people", "animals", "learned", "whole"] = "auto"
+    """Without a box: the detector's people or animals, a learned finder, or the whole image.
+    quick is auto, but takes the whole image wherever the labelled subjects fill theirs."""
     detector: str = "facebook/detr-resnet-50"
     """A DETR with COCO's classes: its name on the Hugging Face hub, or a local folder."""
 
 
 class EncoderParams(Section):
-    name: str = "timm/vit_small_patch14_dinov2.lvd142m"
+    name: str = "timm/vit_base_patch14_dinov2.lvd142m"
     """A timm vision transformer on the Hugging Face hub."""
     weights: str | None = None
     """A local safetensors file to use in place of the download."""
-    image_size: int = Field(default=252, ge=56, le=1024)
+    image_size: int = Field(default=280, ge=56, le=1024)
     """Side of the square view, in pixels; a multiple of the patch size."""
-    blocks: tuple[int, ...] = Field(default=(8, 10, 12), min_length=1)
+    blocks: tuple[int, ...] = Field(default=(10, 12), min_length=1)
     """The transformer blocks, from 1, whose tokens the head reads."""
 
 
 class FeatureParams(Section):
-    views: int = Field(default=10, ge=2, le=256)
-    """Views of each training image that are encoded once and cached."""
+    views: int = Field(default=12, ge=2, le=256)
+    """Views of each labelled sample that are encoded once and cached."""
+    pool_views: int = Field(default=6, ge=2, le=256)
+    """The same for a weak or unlabelled sample, which gets no more than `views`."""
+    tokens: Auto | Annotated[int, Field(ge=4)] = "auto"
+    """Tokens of a view that are encoded; auto takes what the usual labelled subject covers."""
     cache_gb: float = Field(default=20.0, gt=0)
     """Cap on the cache. Above it each image gets fewer views."""
 
@@ -70,20 +75,32 @@ class TrainingParams(Section):
     """Optimiser steps of the initial model."""
     batch_size: int = Field(default=16, ge=1, le=4096)
     """Views in a step."""
-    learning_rate: float = Field(default=4e-3, gt=0, le=1)
+    learning_rate: float = Field(default=8e-3, gt=0, le=1)
     """Peak of the one-cycle schedule."""
+    weight_decay: float = Field(default=0.2, ge=0, le=1)
+    """Decoupled, as in AdamW."""
+    pseudo_share: float = Field(default=0.75, gt=0, le=1)
+    """Pseudo-labels get their share of each batch by number, but no more than this."""
     dropout: float = Field(default=0.1, ge=0, lt=1)
     """Share of the encoder's channels, and of its tokens, hidden in each view."""
 
 
 class RetrainingParams(Section):
-    steps: int = Field(default=400, ge=1)
+    steps: int = Field(default=500, ge=1)
     """Steps that each round goes on training the general model."""
+    stop: Auto | bool = "auto"
+    """End the loop after a round that does not raise the area under validation's PCK curve."""
 
 
 class FinalParams(Section):
-    steps: int = Field(default=2000, ge=1)
+    steps: int = Field(default=3000, ge=1)
     """Steps of the final model, which starts afresh."""
+    blocks: int = Field(default=0, ge=0, le=64)
+    """This many of the encoder's last blocks are then fine-tuned with it, on new views."""
+    block_steps: int = Field(default=600, ge=1)
+    """Steps of that fine-tuning."""
+    block_rate: float = Field(default=5e-5, gt=0, le=1)
+    """Peak learning rate of those blocks."""
 
 
 class ActionParams(Section):
@@ -109,12 +126,10 @@ class CandidateParams(Section):
 
 
 class SelectionParams(Section):
-    method: Auto | Literal["confidence", "svm"] = "auto"
-    """confidence keeps single joints; svm, the paper's selector, keeps whole poses."""
-    keep: float = Field(default=0.8, gt=0, le=1)
-    """confidence: the share of each joint's proposals that is kept."""
-    min_confidence: float = Field(default=0.3, ge=0, le=1)
-    """confidence: a joint below this is never kept."""
+    method: Auto | Literal["learned", "svm"] = "auto"
+    """learned keeps single joints; svm, the paper's selector, keeps whole poses."""
+    precision: float = Field(default=0.97, ge=0.5, lt=1)
+    """learned: the share of the kept joints that should be right, by PCK@0.2."""
     epsilon: float = Field(default=0.7, ge=0, le=2)
     """svm: how far the joints of a positive may be shifted, in limb lengths."""
     jitters: int = Field(default=5, ge=0, le=100)
@@ -140,6 +155,13 @@ class ClusteringParams(Section):
     """Only a cluster of at most this many poses can be an outlier."""
 
 
+class BudgetParams(Section):
+    minutes: Annotated[float, Field(gt=0)] | None = None
+    """A run from nothing should take at most this long, with fewer steps and views if need be."""
+    effort: Auto | Annotated[float, Field(gt=0, le=1)] = "auto"
+    """The share of the steps that is done; auto takes what `minutes` allows on this machine."""
+
+
 class ComputeParams(Section):
     device: Auto | Literal["cpu", "cuda"] = "auto"
     """auto takes CUDA where there is one."""
@@ -163,7 +185,7 @@ class Params(Section):
     """Format of this file."""
     recipe: Recipe = "default"
     """default, supervised, or the paper's semi, weak or weakc. It fills in max_rounds,
-    actions.models, selection.method and clustering.accept where they are auto."""
+    actions.models, selection.method, clustering.accept and retraining.stop where they are auto."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds training, jitter and clustering."""
     max_rounds: Auto | Annotated[int, Field(ge=0, le=50)] = "auto"
@@ -181,6 +203,7 @@ class Params(Section):
     clustering: ClusteringParams = ClusteringParams()
     retraining: RetrainingParams = RetrainingParams()
     final: FinalParams = FinalParams()
+    budget: BudgetParams = BudgetParams()
     compute: ComputeParams = ComputeParams()
     render: RenderParams | None = None
     """If given, the project renders the demo's figures in place of taking data from `add`."""
@@ -205,31 +228,47 @@ def locate(values: dict[str, Any], key: str) -> tuple[dict[str, Any], str]:
     return values, name
 
 
-_SWITCHES = ("max_rounds", "actions.models", "selection.method", "clustering.accept")
+_SWITCHES = (
+    "max_rounds",
+    "actions.models",
+    "selection.method",
+    "clustering.accept",
+    "retraining.stop",
+)
 RECIPES: dict[str, dict[str, Any]] = {
     name: dict(zip(_SWITCHES, values, strict=True))
     for name, values in {
-        "default": (2, "validated", "confidence", False),
-        "supervised": (0, "never", "confidence", False),
-        "semi": (2, "never", "svm", False),
-        "weak": (2, "always", "svm", False),
-        "weakc": (6, "always", "svm", True),
+        "default": (2, "validated", "learned", False, True),
+        "supervised": (0, "never", "learned", False, True),
+        "semi": (2, "never", "svm", False, False),
+        "weak": (2, "always", "svm", False, False),
+        "weakc": (6, "always", "svm", True, False),
     }.items()
 }
 
+TRIALS = 12
+"""Of `tune`, unless it is given another number."""
+SMALL_ENCODER = "timm/vit_small_patch14_dinov2.lvd142m"
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
+        "max_rounds": 1,
+        "subjects.finder": "quick",
+        "encoder.name": SMALL_ENCODER,
         "encoder.image_size": 168,
-        "features.views": 6,
-        "training.steps": 500,
-        "retraining.steps": 250,
-        "final.steps": 1000,
-        "actions.steps": 20,
+        "features.views": 4,
+        "training.steps": 300,
+        "candidates.views": 2,
+        "actions.steps": 5,
+        "retraining.steps": 100,
+        "final.steps": 700,
     },
     "default": {},
     "best": {
-        "encoder.name": "timm/vit_base_patch14_dinov2.lvd142m",
-        "features.views": 16,
-        "final.steps": 4000,
+        "encoder.name": "timm/vit_large_patch14_dinov2.lvd142m",
+        "encoder.blocks": [20, 24],
+        "training.steps": 1500,
+        "retraining.steps": 1500,
+        "final.steps": 6000,
+        "final.blocks": 4,
     },
 }

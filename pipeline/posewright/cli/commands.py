@@ -70,9 +70,16 @@ def inspect(args: Namespace) -> Result:
 
 def run(args: Namespace) -> Result:
     project = Project.open(args.project)
-    result = project.run(_settings(args))
+    budget = {} if args.budget is None else {"budget.minutes": args.budget}
+    result = project.run(_settings(args) | budget)
     work = f"Ran {len(result.ran)} steps; {len(result.skipped)} were up to date."
     return asdict(result), f"{work}\n{text.status(project.status())}"
+
+
+def tune(args: Namespace) -> Result:
+    tuned = Project.open(args.project).tune(args.trials)
+    lines = [f"  {key}: {value}" for key, value in tuned.best.items()]
+    return asdict(tuned), "\n".join([tuned.summary().headline, *lines])
 
 
 def step(args: Namespace) -> Result:

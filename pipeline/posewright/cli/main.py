@@ -10,7 +10,7 @@ from pathlib import Path
 
 from posewright.data.roles import ROLES
 from posewright.errors import UserError
-from posewright.params import PRESETS, RECIPES
+from posewright.params import PRESETS, RECIPES, TRIALS
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -56,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
         return sub
 
     def settable(sub: argparse.ArgumentParser) -> None:
-        what = "write a parameter to params.yaml first, such as selection.keep=0.7"
+        what = "write a parameter to params.yaml first, such as selection.precision=0.9"
         sub.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=what)
 
     demo = command("demo", "run the whole loop on rendered figures")
@@ -80,7 +80,13 @@ def _parser() -> argparse.ArgumentParser:
     inspect = command("inspect", "show what `add` would read")
     inspect.add_argument("path", type=Path, metavar="PATH")
 
-    settable(command("run", "bring every asset up to date"))
+    run = command("run", "bring every asset up to date")
+    run.add_argument("--budget", type=float, metavar="MINUTES", help="sets budget.minutes")
+    settable(run)
+
+    tune = command("tune", "search for better parameters on the validation samples")
+    tune.add_argument("--trials", type=int, default=TRIALS, help="in all, with those on record")
+
     command("status", "show where the project stands")
 
     ui = command("ui", "serve the Dagster UI on 127.0.0.1")

@@ -1,8 +1,9 @@
 """Boxes: (..., 4) arrays of left, top, right and bottom, measured from the image's outer edge."""
 
 import numpy as np
+import pandas as pd
 
-from posewright.data.poses import Array, Poses
+from posewright.data.poses import BOX, Array, Poses, poses_of
 
 _LABEL_MARGIN = 0.1
 _MIN_SIDE = 24  # pixels
@@ -41,6 +42,11 @@ def label_boxes(poses: Poses) -> Array:
     """About the boxes that would be drawn round the bodies with these joints."""
     boxes = padded(bounds(poses), _LABEL_MARGIN)
     return around(centres(boxes), (boxes[..., 2:] - boxes[..., :2]).clip(min=_MIN_SIDE))
+
+
+def given_or_label_boxes(labelled: pd.DataFrame) -> Array:
+    poses = poses_of(labelled, len(labelled["x"].iloc[0]) if len(labelled) else 1)
+    return np.where(labelled[["boxed"]], labelled[BOX], label_boxes(poses))
 
 
 def overlap(first: Array, second: Array) -> Array:

@@ -27,12 +27,15 @@ def sheet(images: Sequence[Array], boxes: Array, poses: Poses | None, skeleton: 
 
 
 def sheet_of_views(
-    image: Array, box: Array, pose: Array, views: list[View], skeleton: Skeleton
+    image: Array, box: Array, pose: Array, views: list[View], grid: int, skeleton: Skeleton
 ) -> bytes:
-    """The same for one image as the model sees it in training."""
+    """The same for one image as the model sees it in training. What is not encoded is white."""
     matrices = np.stack([view.matrix for view in views])
     poses = to_view(to_frame(pose[None], box), matrices, skeleton)
-    return _page(list(render_views(image, box, views, _TILE)), poses, skeleton)
+    tiles, along = render_views(image, box, views, _TILE), np.arange(_TILE) * grid // _TILE
+    for tile, view in zip(tiles, views, strict=True):
+        tile[~np.isin(grid * along[:, None] + along, np.asarray(view.tokens))] = 255
+    return _page(list(tiles), poses, skeleton)
 
 
 def _page(tiles: list[Array], poses: Poses | None, skeleton: Skeleton) -> bytes:

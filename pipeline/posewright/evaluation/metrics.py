@@ -36,6 +36,21 @@ def reference_lengths(truth: Poses, skeleton: Skeleton) -> Array:
     return np.where(lengths > 0, lengths, np.nan)
 
 
+def tolerances(predicted: Poses, skeleton: Skeleton, frames: Array) -> Array:
+    """(samples,) about how far a joint may be off for PCK@0.2, without knowing the truth.
+
+    `frames` are the sides of the samples' frames, which bound it where a pose has collapsed.
+    """
+    lengths = np.nan_to_num(reference_lengths(predicted, skeleton))
+    return np.asarray((0.2 * lengths).clip(0.02 * frames, 0.2 * frames))
+
+
+def clearly_better(hits: Array, others: Array) -> bool:
+    """Whether `hits` lead by more than two standard errors, paired over the samples."""
+    gains = np.nansum(hits - others, axis=1)
+    return len(gains) > 2 and bool(gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
+
+
 def joint_hits(predicted: Poses, truth: Poses, skeleton: Skeleton, threshold: float = 0.2) -> Array:
     """(samples, joints): 1 within `threshold` reference lengths, 0 if not, NaN if not scored."""
     return _within(predicted, truth, threshold * reference_lengths(truth, skeleton))
@@ -59,6 +74,14 @@ def pck(predicted: Poses, truth: Poses, skeleton: Skeleton, threshold: float = 0
         samples=scored,
         left_out=len(hits) - scored,
     )
+
+
+def pck_area(predicted: Poses, truth: Poses, skeleton: Skeleton) -> float | None:
+    """Mean PCK over the thresholds from 0 to 0.3. On a small set it is steadier than PCK@0.2."""
+    errors = (
+        np.linalg.norm(predicted - truth, axis=-1) / reference_lengths(truth, skeleton)[:, None]
+    )
+    return percent(1 - (errors / 0.3).clip(max=1))
 
 
 def pckh(predicted: Poses, truth: Poses, skeleton: Skeleton, heads: Array) -> float | None:

@@ -1,14 +1,15 @@
 """The feature cache: each view is encoded once, and every head trains on the result."""
 
+import copy
 import hashlib
 import os
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,9 @@ from posewright.data.images import read_image
 from posewright.data.poses import BOX, Array
 from posewright.data.skeleton import Skeleton
 from posewright.models.encoder import Encoder
-from posewright.models.views import plan_views, render_views
+from posewright.models.lens import Lens
+from posewright.models.quantising import has_fast_int8
+from posewright.models.views import View, render_views
 from posewright.progress import progress
 
 # Always this many, padded if need be: a kernel chosen for another size may round differently.
@@ -31,6 +34,24 @@ class Subject(NamedTuple):
     sample: str
     image: str
     box: Array
+
+
+class Seen(NamedTuple):
+    """Views, as a head takes them."""
+
+    features: torch.Tensor
+    """(views, tokens, channels)."""
+    tokens: torch.Tensor
+    """(views, tokens): the place of each in its view."""
+    matrices: Array
+    """(views, 2, 3), from frame to view."""
+
+
+def see(encoder: Encoder, views: Sequence[View], pixels: Sequence[Array]) -> Seen:
+    tokens = np.array([view.tokens for view in views])
+    features = encoder(np.stack(pixels), tokens)
+    matrices = np.stack([view.matrix for view in views])
+    return Seen(features, torch.from_numpy(tokens).to(features.device), matrices)
 
 
 def subjects_of(samples: pd.DataFrame) -> list[Subject]:
@@ -46,16 +67,28 @@ class FeatureBank:
     """
 
     def __init__(
-        self, encoder: Encoder, skeleton: Skeleton, images: Path, cache: Path, key: str, cap: float
+        self,
+        encoder: Encoder,
+        lens: Lens,
+        skeleton: Skeleton,
+        images: Path,
+        cache: Path,
+        key: str,
+        cap: float,
     ) -> None:
         """`key` must change with anything that changes a view's features. `cap` is in bytes."""
-        self.encoder, self.skeleton, self.images = encoder, skeleton, images
+        self.encoder, self.lens, self.skeleton, self.images = encoder, lens, skeleton, images
         self.key, self._cache, self._cap = key, cache, cap
-        variant = f"{key} {encoder.hardware} {bool(skeleton.pairs)}"
+        variant = f"{key} {lens} {encoder.hardware} {has_fast_int8()} {bool(skeleton.pairs)}"
         self._prefix = hashlib.sha256(variant.encode()).hexdigest()[:12]
-        grid, channels = encoder.grid, encoder.channels
         self._record = np.dtype(
-            [("scale", "<f4", channels), ("codes", "i1", (grid, grid, channels))]
+            [
+                ("matrix", "<f8", (2, 3)),
+                ("tokens", "<i8", lens.tokens),
+                ("scale", "<f4", encoder.channels),
+                ("codes", "i1", (lens.tokens, encoder.channels)),
+            ],
+            align=True,
         )
         cache.mkdir(parents=True, exist_ok=True)
 
@@ -64,10 +97,11 @@ class FeatureBank:
         """How many views fit under the cap."""
         return int(self._cap // self._record.itemsize)
 
-    def matrices(self, subjects: list[Subject], views: int) -> Array:
-        """(subjects, views, 2, 3): the map from each frame to each of its views."""
-        plans = [plan_views(subject.sample, views, self.skeleton) for subject in subjects]
-        return np.array([[view.matrix for view in plan] for plan in plans])
+    def through(self, encoder: Encoder) -> Self:
+        """For a model's own encoder. If that is fine-tuned, it passes the cache by."""
+        other = copy.copy(self)
+        other.encoder = encoder
+        return other
 
     def fill(self, wanted: list[tuple[Subject, int]]) -> None:
         """Cache these (subject, view number) pairs, making room among the others if need be."""
@@ -86,8 +120,10 @@ class FeatureBank:
         for _ in progress(self._encode(missing), "encoding views", len(missing)):
             pass
 
-    def read(self, wanted: list[tuple[Subject, int]]) -> torch.Tensor:
-        """(len(wanted), grid, grid, channels), on the encoder's device."""
+    def read(self, wanted: list[tuple[Subject, int]]) -> Seen:
+        if self.encoder.tuned:
+            _, views, pixels = zip(*self._render(wanted), strict=True)
+            return see(self.encoder, views, pixels)
         records = np.empty(len(wanted), self._record)
         missing = []
         for row, pair in enumerate(wanted):
@@ -99,7 +135,9 @@ class FeatureBank:
             records[row] = record
         device, dtype = self.encoder.hardware.device, self.encoder.hardware.dtype
         scale = torch.from_numpy(records["scale"]).to(device, dtype)
-        return torch.from_numpy(records["codes"]).to(device, dtype).mul_(scale[:, None, None])
+        features = torch.from_numpy(records["codes"]).to(device, dtype).mul_(scale[:, None])
+        tokens = torch.from_numpy(records["tokens"].copy()).to(device)
+        return Seen(features, tokens, records["matrix"].copy())
 
     @cached_property
     def _used(self) -> int:
@@ -115,26 +153,28 @@ class FeatureBank:
         except FileNotFoundError:
             return False
 
-    def _render(self, wanted: Iterable[tuple[Subject, int]]) -> Iterator[tuple[Path, Array]]:
+    def _render(self, wanted: Iterable[tuple[Subject, int]]) -> Iterator[tuple[Path, View, Array]]:
         name, image = None, np.empty(0)
         for subject, number in wanted:
             if subject.image != name:
                 name, image = subject.image, read_image(self.images / subject.image)
-            view = plan_views(subject.sample, number + 1, self.skeleton)[number:]
-            size = self.encoder.params.image_size
-            yield self._path(subject, number), render_views(image, subject.box, view, size)[0]
+            numbers = range(number, number + 1)
+            views = self.lens.views(subject.sample, subject.box, numbers, self.skeleton)
+            pixels = render_views(image, subject.box, views, self.encoder.params.image_size)
+            yield self._path(subject, number), views[0], pixels[0]
 
     def _encode(self, wanted: Iterable[tuple[Subject, int]]) -> Iterator[np.void]:
         size = _ENCODING_BATCH[self.encoder.hardware.device]
         rendered = self._render(wanted)
         while batch := list(islice(rendered, size)):
-            paths, views = zip(*batch, strict=True)
-            features = self.encoder(np.stack(views + views[-1:] * (size - len(batch)))).float()
-            scale = (features.abs().amax(dim=(1, 2)) / 127).clamp(min=1e-8)
-            records = np.empty(size, self._record)
+            paths, views, pixels = zip(*batch, *batch[-1:] * (size - len(batch)), strict=True)
+            features, tokens, matrices = see(self.encoder, views, pixels)
+            scale = (features.abs().amax(dim=1).float() / 127).clamp(min=1e-8)
+            records = np.zeros(size, self._record)
+            records["matrix"], records["tokens"] = matrices, tokens.cpu().numpy()
             records["scale"] = scale.cpu().numpy()
-            records["codes"] = features.div_(scale[:, None, None]).round_().char().cpu().numpy()
-            for path, record in zip(paths, records, strict=False):
+            records["codes"] = (features / scale[:, None]).round_().char().cpu().numpy()
+            for path, record in zip(paths, records[: len(batch)], strict=False):
                 self._keep(path, record)
                 yield record
 

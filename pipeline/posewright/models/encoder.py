@@ -1,23 +1,28 @@
-"""The frozen, pretrained vision transformer."""
+"""The pretrained vision transformer."""
 
+import copy
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
+from typing import Self
 
 import timm
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn
+from torch import Tensor, nn
 
 from posewright.data.poses import Array
 from posewright.errors import UserError
 from posewright.models.hardware import Hardware
 from posewright.models.hub import download
+from posewright.models.quantising import has_fast_int8, quantise
 from posewright.params import EncoderParams
 
 
 class Encoder:
-    """Turns views into grids of tokens."""
+    """Turns views into tokens."""
 
     def __init__(self, params: EncoderParams, weights: Path, hardware: Hardware) -> None:
         self.params, self.weights, self.hardware = params, weights, hardware
@@ -25,12 +30,23 @@ class Encoder:
         config = network.pretrained_cfg
         self.grid: int = network.patch_embed.grid_size[0]
         self.channels: int = network.embed_dim * len(set(params.blocks))
+        self.flop_per_token: int = 24 * network.embed_dim**2 * max(params.blocks)
         self._mean = 255 * torch.tensor(config["mean"], device=hardware.device)
         self._std = 255 * torch.tensor(config["std"], device=hardware.device)
-        if (hardware.device, hardware.precision) == ("cpu", "bf16"):
-            for block in network.blocks:
-                block.attn.fused_attn = False  # a fifth faster there
-        self._network = network.to(hardware.device, hardware.dtype).eval()
+        if (hardware.device, hardware.precision) == ("cpu", "bf16") and has_fast_int8():
+            quantise(network.blocks)
+        self._network = network.to(hardware.device, hardware.dtype).requires_grad_(False)
+        self._frozen = list(network.blocks[: max(params.blocks)])
+        self.tuned = nn.ModuleList()
+        """The last blocks, if they are a model's own."""
+
+    def for_tuning(self, blocks: int) -> Self:
+        """An encoder that shares all with this one but its last `blocks`, which can be trained."""
+        other, depth = copy.copy(self), len(self._frozen)
+        other._frozen = self._frozen[:-blocks]
+        other.tuned = nn.ModuleList(self._load().blocks[len(other._frozen) : depth])
+        other.tuned.to(self.hardware.device)
+        return other
 
     def _load(self) -> VisionTransformer:
         params = self.params
@@ -53,25 +69,29 @@ class Encoder:
                 f"{self.weights}: does not hold the weights of the encoder {params.name} "
                 f"({str(error).splitlines()[0]})."
             ) from error
-        return network
+        if (self.hardware.device, self.hardware.precision) == ("cpu", "bf16"):
+            for block in network.blocks:
+                block.attn.fused_attn = False  # a fifth faster there
+        return network.eval()
 
     def save(self, path: Path) -> None:
         """Write the weights in full precision, whatever this machine computes in."""
         save_file({key: t.contiguous() for key, t in self._load().state_dict().items()}, path)
 
-    @torch.no_grad()
-    def __call__(self, views: Array) -> torch.Tensor:
-        """(n, size, size, 3) bytes to (n, grid, grid, channels) features."""
-        pixels = (torch.from_numpy(views).to(self.hardware.device) - self._mean) / self._std
-        layers = self._network.forward_intermediates(
-            pixels.permute(0, 3, 1, 2).to(self.hardware.dtype),
-            indices=sorted({block - 1 for block in self.params.blocks}),
-            norm=True,
-            stop_early=True,
-            output_fmt="NLC",
-            intermediates_only=True,
-        )
-        return torch.cat(layers, dim=-1).view(len(views), self.grid, self.grid, self.channels)
+    def __call__(self, views: Array, tokens: Array) -> Tensor:
+        """(n, size, size, 3) bytes to the (n, tokens, channels) features of those `tokens`."""
+        network, device = self._network, self.hardware.device
+        pixels = (torch.from_numpy(views).to(device) - self._mean) / self._std
+        x = network.patch_embed(pixels.permute(0, 3, 1, 2).to(self.hardware.dtype))
+        prefix, x = network._pos_embed(x).tensor_split([network.num_prefix_tokens], dim=1)
+        shown = x[torch.arange(len(x), device=device)[:, None], torch.from_numpy(tokens).to(device)]
+        x, layers = network.norm_pre(torch.cat([prefix, shown], dim=1)), []
+        for number, block in enumerate([*self._frozen, *self.tuned], start=1):
+            with nullcontext() if number <= len(self._frozen) else self.hardware.autocast():
+                x = block(x)
+            if number in self.params.blocks:
+                layers.append(network.norm(x[:, prefix.shape[1] :].to(self.hardware.dtype)))
+        return torch.cat(layers, dim=-1)
 
 
 @lru_cache(maxsize=1)

@@ -3,6 +3,7 @@
 CARD = "model.json"
 HEAD = "head.safetensors"
 ENCODER = "encoder.safetensors"
+BLOCKS = "blocks.safetensors"
 TRAINING_SET = "training_set.parquet"
 LOSS = "loss.csv"
 FINDER = "finder.json"

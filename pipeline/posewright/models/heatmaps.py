@@ -10,14 +10,15 @@ from torch.nn import functional as F
 
 from posewright.data.poses import Array, Poses
 from posewright.data.skeleton import Skeleton
-from posewright.models.bank import FeatureBank, Subject
+from posewright.models.bank import FeatureBank, Seen, Subject
 from posewright.models.hardware import Hardware
-from posewright.models.head import Head
+from posewright.models.head import Head, on_grid
 from posewright.models.views import PLAIN_VIEWS, is_mirrored, to_image
 from posewright.progress import progress
 
 PEAK_RADIUS = 0.1
 """How far a peak reaches, in frame coordinates: a twentieth of the frame's side."""
+ALL_STAGES, LAST_STAGE = slice(None), slice(-1, None)
 _VIEWS_AT_ONCE = 16
 
 
@@ -32,26 +33,19 @@ class Peaks(NamedTuple):
 
 @torch.no_grad()
 def frame_heatmaps(
-    head: Head, features: Tensor, matrices: Array, skeleton: Skeleton, hardware: Hardware
+    head: Head, seen: Seen, skeleton: Skeleton, hardware: Hardware, stages: slice = LAST_STAGE
 ) -> Tensor:
-    """(samples, stages, joints, side, side) probabilities over each sample's frame.
-
-    `matrices` is (samples, views, 2, 3), and `features` has those views in that order.
-    """
+    """(views, stages, joints, side, side) probabilities over the frame of each view's sample."""
     with hardware.autocast():
-        maps: Tensor = head.eval()(features).exp()
-    flat = matrices.reshape(-1, 2, 3)
-    mirrored = torch.from_numpy(is_mirrored(flat)).to(maps.device)
+        cells = head.eval()(seen.features, seen.tokens)[:, stages]
+    # The floor keeps subnormal numbers out, which a CPU multiplies very slowly.
+    maps = on_grid(cells.clamp(min=-30).exp(), seen.tokens, head.grid)
+    mirrored = torch.from_numpy(is_mirrored(seen.matrices)).to(maps.device)
     maps[mirrored] = maps[mirrored][:, :, skeleton.flip_order]
-    theta = torch.from_numpy(flat).to(maps)
-    grid = F.affine_grid(theta, [len(flat), 1, *maps.shape[-2:]], align_corners=False)
+    theta = torch.from_numpy(seen.matrices).to(maps)
+    grid = F.affine_grid(theta, [len(theta), 1, *maps.shape[-2:]], align_corners=False)
     warped = F.grid_sample(maps.flatten(1, 2), grid, align_corners=False).view(maps.shape)
-    warped *= torch.linalg.det(theta[:, :, :2]).abs()[:, None, None, None, None]
-    seen = (grid.abs() <= 1).all(dim=-1).unflatten(0, matrices.shape[:2]).sum(dim=1)
-    mean: Tensor = warped.unflatten(0, matrices.shape[:2]).sum(dim=1) / seen[:, None, None].clamp(
-        min=1
-    )
-    return mean / mean.sum(dim=(-2, -1), keepdim=True)
+    return warped.div_(warped.sum(dim=(-2, -1), keepdim=True).clamp(min=1e-20))
 
 
 def find_peaks(heatmaps: Tensor, count: int) -> Peaks:
@@ -84,22 +78,22 @@ def find_peaks(heatmaps: Tensor, count: int) -> Peaks:
 
 
 def best_poses(heatmaps: Tensor, boxes: Array) -> tuple[Poses, Array]:
-    """The last stage's most probable peaks in image pixels, and their probabilities."""
-    peaks = find_peaks(heatmaps[:, -1], count=3)
+    """From (samples, views, stages, ...) heatmaps: poses in image pixels, and their confidence."""
+    peaks = find_peaks(heatmaps[:, :, -1].mean(dim=1), count=3)
     return to_image(peaks.points[:, :, 0], boxes), peaks.probability[:, :, 0]
 
 
 def cached_heatmaps(
-    head: Head, bank: FeatureBank, subjects: list[Subject], views: int
+    head: Head, bank: FeatureBank, subjects: list[Subject], views: int, stages: slice = LAST_STAGE
 ) -> Iterator[tuple[Tensor, Array]]:
-    """`frame_heatmaps` of `subjects` and their boxes, a batch at a time."""
+    """(samples, views, stages, joints, side, side) heatmaps and their boxes, batch by batch."""
     size = max(1, _VIEWS_AT_ONCE // views)
     for start in progress(range(0, len(subjects), size), "heatmaps"):
         batch = subjects[start : start + size]
-        features = bank.read([(subject, view) for subject in batch for view in range(views)])
-        matrices = bank.matrices(batch, views)
-        heatmaps = frame_heatmaps(head, features, matrices, bank.skeleton, bank.encoder.hardware)
-        yield heatmaps, np.stack([subject.box for subject in batch])
+        with torch.no_grad():
+            seen = bank.read([(subject, view) for subject in batch for view in range(views)])
+        heatmaps = frame_heatmaps(head, seen, bank.skeleton, bank.encoder.hardware, stages)
+        yield heatmaps.unflatten(0, (-1, views)), np.stack([subject.box for subject in batch])
 
 
 def cached_poses(head: Head, bank: FeatureBank, subjects: list[Subject]) -> tuple[Poses, Array]:

@@ -19,13 +19,15 @@ from posewright.data.images import read_image
 from posewright.data.poses import Array, Poses
 from posewright.data.skeleton import Skeleton
 from posewright.errors import UserError
+from posewright.models.bank import see
 from posewright.models.encoder import Encoder, pretrained_encoder
 from posewright.models.finder import Finder, Found
-from posewright.models.folder import CARD, ENCODER, HEAD
+from posewright.models.folder import BLOCKS, CARD, ENCODER, HEAD
 from posewright.models.hardware import Hardware
 from posewright.models.head import Head
 from posewright.models.heatmaps import best_poses, frame_heatmaps
-from posewright.models.views import PLAIN_VIEWS, plan_views, render_views
+from posewright.models.lens import Lens
+from posewright.models.views import PLAIN_VIEWS, View, render_views
 from posewright.params import ComputeParams, EncoderParams, HeadParams, TrainingParams
 
 _SUBJECTS_AT_ONCE = 4
@@ -37,10 +39,10 @@ ImageLike = str | PathLike[str] | Array
 class Card(BaseModel):
     """The contents of `model.json`."""
 
-    version: Literal[2] = 2
+    version: Literal[3] = 3
     kind: Literal["heatmap"] = "heatmap"
     hash: str = ""
-    """Of the head's weights. The ledger names models by it."""
+    """Of the trained weights. The ledger names models by it."""
     training_set: str
     """Hash of the samples and poses in `training_set.parquet`."""
     parent: str | None
@@ -48,10 +50,18 @@ class Card(BaseModel):
     seed: int
     skeleton: Skeleton
     encoder: EncoderParams
+    tokens: int
+    """How many of a view's tokens are encoded."""
     head: HeadParams
     training: TrainingParams
+    blocks: int = 0
+    """How many of the encoder's last blocks were fine-tuned."""
+    block_steps: int = 0
+    validation_pck: float | None = None
+    validation_area: float | None = None
+    """Mean PCK over the thresholds from 0 to 0.3."""
     usual_confidence: float = 0
-    """The median, over some validation samples, of a pose's mean confidence."""
+    """The median, over the validation samples, of a pose's mean confidence."""
 
     def is_subject(self, confidence: Array, doubt: Array) -> Array:
         """(poses,) from each joint's confidence, and the finder's doubt."""
@@ -99,6 +109,7 @@ class Model:
         try:
             card = Card.model_validate_json((folder / CARD).read_bytes())
             weights = load_file(folder / HEAD)
+            blocks = load_file(folder / BLOCKS) if card.blocks else {}
         except (OSError, SafetensorError) as error:
             raise UserError(f"{folder}: not a whole model folder ({error}).") from error
         except ValidationError as error:
@@ -115,19 +126,28 @@ class Model:
             finder = Finder.load(folder, encoder, Path.cwd())
         except (OSError, SafetensorError, ValidationError) as error:
             raise UserError(f"{folder}: not a whole model folder ({error}).") from error
+        if card.blocks:
+            encoder = encoder.for_tuning(card.blocks)
+            encoder.tuned.load_state_dict(blocks)
         return cls(card, encoder, head.to(encoder.hardware.device).eval(), finder)
 
     def save(self, folder: Path, *, alone: bool = False) -> None:
         """With `alone`, the folder also gets the pretrained encoder and detector."""
-        weights = save({key: t.cpu().contiguous() for key, t in self.head.state_dict().items()})
-        self.card.hash = hashlib.sha256(weights).hexdigest()[:16]
+        weights: dict[str, torch.nn.Module] = {HEAD: self.head}
+        weights |= {BLOCKS: self.encoder.tuned} if self.card.blocks else {}
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / HEAD).write_bytes(weights)
+        digest = hashlib.sha256()
+        for name, part in weights.items():
+            content = save({key: t.cpu().contiguous() for key, t in part.state_dict().items()})
+            (folder / name).write_bytes(content)
+            digest.update(content)
+        self.card.hash = digest.hexdigest()[:16]
         self.finder.save(folder, alone=alone)
         if alone:
             self.encoder.save(folder / ENCODER)
         (folder / CARD).write_text(self.card.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
+    @torch.no_grad()
     def predict(
         self, images: Iterable[ImageLike], boxes: Iterable[ArrayLike | None] | None = None
     ) -> Prediction:
@@ -141,31 +161,27 @@ class Model:
         ):
             raise UserError("predict takes a list of images. For one, pass [image].")
         joints, count = len(self.skeleton.joints), 0
-        views = plan_views("0", PLAIN_VIEWS, self.skeleton)
-        matrices = np.stack([view.matrix for view in views])
+        lens = Lens(self.encoder.grid, self.card.tokens)
 
-        def framed() -> Iterator[tuple[Array, Array]]:
+        def framed() -> Iterator[tuple[Array, list[View], Array]]:
             nonlocal count
             given = repeat(None) if boxes is None else chain(boxes, repeat(_NO_MORE))
             for image, own in zip(map(_pixels, images), given, strict=False):
                 for box, doubt in zip(
                     *(self.finder(image) if own is None else _given(own)), strict=True
                 ):
+                    views = lens.views("0", box, range(PLAIN_VIEWS), self.skeleton)
                     pixels = render_views(image, box, views, self.card.encoder.image_size)
-                    yield np.array([count, doubt, *box]), pixels
+                    yield np.array([count, doubt, *box]), views, pixels
                 count += 1
 
         # One buffer: a small array kept for each batch would pin megabytes of freed heap.
         found, stream = bytearray(), framed()
         while batch := list(islice(stream, _SUBJECTS_AT_ONCE)):
-            facts, pixels = map(np.stack, zip(*batch, strict=True))
-            heatmaps = frame_heatmaps(
-                self.head,
-                self.encoder(np.concatenate(pixels)),
-                np.tile(matrices, (len(batch), 1, 1, 1)),
-                self.skeleton,
-                self.encoder.hardware,
-            )
+            rows, views, pixels = zip(*batch, strict=True)
+            facts, seen = np.stack(rows), see(self.encoder, [*chain(*views)], [*chain(*pixels)])
+            heatmaps = frame_heatmaps(self.head, seen, self.skeleton, self.encoder.hardware)
+            heatmaps = heatmaps.unflatten(0, (-1, PLAIN_VIEWS))
             values = np.dstack(best_poses(heatmaps, facts[:, 2:]))
             kept = self.card.is_subject(values[..., 2], facts[:, 1])
             found += np.hstack([facts, values.reshape(len(batch), -1)])[kept].tobytes()

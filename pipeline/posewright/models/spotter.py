@@ -55,7 +55,9 @@ class Spotter(nn.Module):
 
     def encode(self, views: Array) -> Tensor:
         """The last block's tokens, channels first."""
-        return self.encoder(views)[..., -self.channels :].permute(0, 3, 1, 2)
+        grid = self.encoder.grid
+        features = self.encoder(views, np.tile(np.arange(grid**2), (len(views), 1)))
+        return features[..., -self.channels :].mT.reshape(len(views), -1, grid, grid)
 
     def forward(self, features: Tensor) -> Tensor:
         """(n, tokens, 4): a logit, the way to the centre in radii, and the radius's logarithm."""

@@ -1,10 +1,10 @@
-"""Training a head on cached features, with Lightning."""
+"""Training a head, and with it any blocks of the encoder that are its own, with Lightning."""
 
 import logging
 import math
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import lightning
 import numpy as np
@@ -12,41 +12,65 @@ import torch
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from torch import Tensor
 
-from posewright.data.poses import Poses
+from posewright.data.poses import Array, Poses
 from posewright.models.bank import FeatureBank, Subject
 from posewright.models.head import Head, heatmap_loss
+from posewright.models.muon import Muon
 from posewright.models.views import to_frame, to_view
 from posewright.params import TrainingParams
 from posewright.progress import progress
 
 _PRECISIONS: dict[str, Any] = {"fp32": "32-true", "bf16": "bf16-mixed", "fp16": "16-mixed"}
 _WARM_UP = 0.1
-_WEIGHT_DECAY = 0.05
+
+
+class Examples(NamedTuple):
+    subjects: list[Subject]
+    poses: Poses
+    pseudo: Array
+    """(subjects,) whether each pose is a pseudo-label."""
+    views: int
+    pseudo_views: int
 
 
 class _Fitting(lightning.LightningModule):
-    def __init__(self, head: Head, params: TrainingParams) -> None:
+    def __init__(
+        self,
+        head: Head,
+        bank: FeatureBank,
+        examples: Examples,
+        params: TrainingParams,
+        block_rate: float,
+    ) -> None:
         super().__init__()
-        self.head, self.params = head, params
+        self.head, self.blocks, self.bank = head, bank.encoder.tuned, bank
+        self.subjects, self.params, self.block_rate = examples.subjects, params, block_rate
+        self.framed = to_frame(examples.poses, np.stack([each.box for each in self.subjects]))
         self.losses: list[float] = []
 
-    def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
-        features, poses = batch
-        count, rows, columns, channels = features.shape
+    def training_step(self, batch: Array) -> Tensor:
+        with torch.autocast(self.device.type, enabled=False):  # the encoder has its own precision
+            features, tokens, matrices = self.bank.read([(self.subjects[r], n) for r, n in batch])
+        poses = to_view(self.framed[batch[:, 0]], matrices, self.bank.skeleton)
+        count, length, channels = features.shape
         keep = 1 - self.params.dropout
-        features *= features.new_empty(count, 1, 1, channels).bernoulli_(keep) / keep
-        features *= features.new_empty(count, rows, columns, 1).bernoulli_(keep)
-        loss = heatmap_loss(self.head(features), poses)
+        features *= features.new_empty(count, 1, channels).bernoulli_(keep) / keep
+        features *= features.new_empty(count, length, 1).bernoulli_(keep)
+        targets = torch.from_numpy(poses).to(self.device, torch.float32)
+        loss = heatmap_loss(self.head(features, tokens), tokens, self.head.grid, targets)
         # Not as a tensor: each would pin freed memory around it, megabytes a step in all.
         self.losses.append(loss.item())
         return loss
 
     def configure_optimizers(self) -> Any:
-        optimizer = torch.optim.AdamW(
-            self.head.parameters(),
+        hidden = self.head.hidden_weights()
+        others = [p for p in self.head.parameters() if all(p is not weight for weight in hidden)]
+        optimizer = Muon(
+            hidden,
+            [{"params": others}, {"params": [*self.blocks.parameters()], "lr": self.block_rate}],
             self.params.learning_rate,
-            weight_decay=_WEIGHT_DECAY,
-            fused=True,
+            self.params.weight_decay,
+            self.bank.encoder.hardware.dtype,
         )
 
         def one_cycle(step: int) -> float:
@@ -60,15 +84,14 @@ class _Fitting(lightning.LightningModule):
 def train_head(
     head: Head,
     bank: FeatureBank,
-    subjects: list[Subject],
-    poses: Poses,
-    views: int,
+    examples: Examples,
     params: TrainingParams,
     seed: int,
+    block_rate: float = 0,
 ) -> list[float]:
-    """Train `head` in place for `params.steps` steps, and return each step's loss."""
+    """Train in place for `params.steps` steps, and return each step's loss."""
     hardware = bank.encoder.hardware
-    fitting = _Fitting(head.train(), params)
+    fitting = _Fitting(head.train(), bank, examples, params, block_rate)
     torch.manual_seed(seed)
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -82,27 +105,23 @@ def train_head(
             deterministic="warn" if hardware.device == "cuda" else None,
             barebones=True,
             plugins=[LightningEnvironment()],  # one process, even inside a SLURM or MPI job
-        ).fit(fitting, _batches(bank, subjects, poses, views, params, seed))
-    head.to(hardware.device).eval()
+        ).fit(fitting, batches(examples, params, seed))
+    fitting.to(hardware.device).eval()
     return fitting.losses
 
 
-def _batches(
-    bank: FeatureBank,
-    subjects: list[Subject],
-    poses: Poses,
-    views: int,
-    params: TrainingParams,
-    seed: int,
-) -> Iterator[tuple[Tensor, Tensor]]:
-    """Every view of every subject, in shuffled passes, until the steps are done."""
-    rng = np.random.default_rng(seed)
-    framed = to_frame(poses, np.stack([subject.box for subject in subjects]))
-    matrices = bank.matrices(subjects, views)
-    total, needed = len(subjects) * views, params.steps * params.batch_size
-    order = np.concatenate([rng.permutation(total) for _ in range(math.ceil(needed / total))])
-    for batch in progress(order[:needed].reshape(params.steps, -1), "training"):
-        rows, numbers = np.divmod(batch, views)
-        features = bank.read([(subjects[r], n) for r, n in zip(rows, numbers, strict=True)])
-        targets = to_view(framed[rows], matrices[rows, numbers], bank.skeleton)
-        yield features, torch.from_numpy(targets).float()
+def batches(examples: Examples, params: TrainingParams, seed: int) -> Iterator[Array]:
+    """(batch, 2) rows and view numbers: every view of every subject, in shuffled passes."""
+    rng, pseudo = np.random.default_rng(seed), examples.pseudo
+    total = params.steps * params.batch_size
+    share = 1 if pseudo.all() else min(pseudo.mean(), params.pseudo_share)
+    turns = np.diff((np.arange(total + 1) * share).astype(int)) > 0  # evenly spread
+    drawn = np.empty((total, 2), int)
+    for kind, views in ((False, examples.views), (True, examples.pseudo_views)):
+        rows, needed = np.flatnonzero(pseudo == kind), (turns == kind).sum()
+        if needed:
+            count = len(rows) * views
+            passes = [rng.permutation(count) for _ in range(math.ceil(needed / count))]
+            places, numbers = np.divmod(np.concatenate(passes)[:needed], views)
+            drawn[turns == kind] = np.column_stack([rows[places], numbers])
+    yield from progress(drawn.reshape(params.steps, -1, 2), "training")

@@ -1,8 +1,8 @@
 """Views: the squares that are cut from a sample's image and shown to the encoder.
 
 A sample's *frame* is the smallest square around its box, with coordinates from -1 to 1. A view
-is an affine map from the frame to another such square. View 0 is the frame itself and view 1 its
-mirror image. The next few are mild, and are averaged when poses are proposed; the rest are hard.
+is an affine map from the frame to another such square. View 0 is upright and view 1 its mirror
+image. The next few are mild, and the rest are hard.
 Each depends only on the sample's id and the view's number, so it is encoded once for all runs.
 """
 
@@ -28,6 +28,8 @@ class View:
     saturation: float = 1.0
     patch: Array | None = None
     """(left, top, side) of a square that is blanked out, as shares of the view's side."""
+    tokens: Array | None = None
+    """Which of the view's squares the encoder is shown, numbered by row; see `Lens`."""
 
 
 PLAIN = View(np.eye(2, 3), np.ones(3))
@@ -46,13 +48,13 @@ def _view(number: int, draw: Array, may_mirror: bool) -> View:
     hard = number >= MILD_VIEWS
     degrees = (180 if draw[0] > 0.7 else 45) if hard else 15
     angle = np.radians(degrees * draw[1])
-    zoom = np.exp(0.3 * draw[2] if hard else 0.05 + 0.12 * draw[2])
-    shift = (0.2 if hard else 0.08) * draw[3:5]
+    zoom = np.exp(-0.05 + 0.18 * draw[2] if hard else 0.05 + 0.12 * draw[2])
+    shift = (0.1 if hard else 0.04) * draw[3:5]
     cos, sin = zoom * np.cos(angle), zoom * np.sin(angle)
     matrix = np.array([[mirror * cos, -sin, shift[0]], [mirror * sin, cos, shift[1]]])
     if not hard:
         return View(matrix, np.ones(3))
-    patch = np.array([0.4, 0.4, 0.2]) + np.array([0.25, 0.35, 0.08]) * draw[10:13]
+    patch = np.array([0.42, 0.42, 0.16]) + np.array([0.35, 0.45, 0.06]) * draw[10:13]
     gain = np.exp(0.25 * draw[5] + 0.12 * draw[6:9])
     return View(matrix, gain, 0.9 + 0.6 * draw[9], patch if draw[0] < 0 else None)
 

@@ -16,21 +16,20 @@ BY_CLUSTER = "outside the outlier clusters"
 _NO_SUBJECT = "neither the finder nor the pose shows that there is a subject"
 
 
-def confidence_thresholds(probability: Array, keep: float, floor: float) -> Array:
-    """(joints,) the probability that the best `keep` of each joint's proposals reach.
-
-    One threshold for all would starve the wrists and ankles, which have the most to learn.
-    """
-    return np.asarray(np.quantile(probability, 1 - keep, axis=0).clip(min=floor))
-
-
-def by_confidence(candidates: pd.DataFrame, thresholds: Array) -> pd.DataFrame:
-    """Keep those joints of each sample's first candidate that reach their threshold."""
+def by_probability(candidates: pd.DataFrame, thresholds: Array, joints: int) -> pd.DataFrame:
+    """Keep those joints of each sample's first candidate that reach their row's threshold."""
     best = (candidates["rank"] == 0).to_numpy()
-    kept = (stack(candidates["probability"], len(thresholds)) >= thresholds) & best[:, None]
-    counts = [f"{count} of {len(thresholds)} joints are confident" for count in kept.sum(axis=1)]
-    reasons = np.where(best, counts, "another candidate scored higher")
-    return _decided(candidates.assign(best=best, margin=np.nan), kept, reasons)
+    kept = (stack(candidates["probability"], joints) >= thresholds[:, None]) & best[:, None]
+    counts = [
+        f"{count} of {joints} joints are right with a probability of {threshold:.2f} or more"
+        for count, threshold in zip(kept.sum(axis=1), thresholds, strict=True)
+    ]
+    reasons = np.select(
+        [~best, np.isinf(thresholds)],
+        ["another candidate scored higher", "no joints reach the precision that was asked for"],
+        np.array(counts),
+    )
+    return _decided(candidates.assign(best=best, margin=np.nan, calibrated=best), kept, reasons)
 
 
 def by_margin(candidates: pd.DataFrame, margins: Array, joints: int) -> pd.DataFrame:
@@ -43,7 +42,7 @@ def by_margin(candidates: pd.DataFrame, margins: Array, joints: int) -> pd.DataF
         "the SVM passed a higher-scoring candidate",
     )
     kept = np.repeat((best & passed.to_numpy())[:, None], joints, axis=1)
-    return _decided(candidates.assign(best=best, margin=margins), kept, reasons)
+    return _decided(candidates.assign(best=best, margin=margins, calibrated=False), kept, reasons)
 
 
 def with_clusters(decisions: pd.DataFrame, joints: int) -> pd.DataFrame:

@@ -31,6 +31,33 @@ def relations(poses: Poses) -> tuple[Array, Array, Array]:
     return lengths / size.clip(min=1e-6), np.angle(spans), np.abs(np.angle(turns))
 
 
+def circular_relations(poses: Poses) -> Array:
+    """With orientations as sine and cosine, so that pi and -pi are close."""
+    distances, orientations, angles = relations(poses)
+    return np.hstack([distances, np.sin(orientations), np.cos(orientations), angles])
+
+
+def strangeness(poses: Poses, usual: Poses) -> Array:
+    """(poses, joints, 3): how unusual each joint's distances, orientations and angles are."""
+    joints = poses.shape[1]
+    pairs, triples = _choices(joints)
+    members = (pairs.T, pairs.T, np.tile(triples, (3, 1)))
+    kinds = zip(relations(poses), relations(usual), members, (False, True, False), strict=True)
+    signs = []
+    for own, seen, involved, circular in kinds:
+        own, seen = (np.exp(1j * each) if circular else each for each in (own, seen))
+        mean = _mean(seen)
+        deviations = np.abs(own - mean) / (_mean(np.abs(seen - mean)) + 0.05)
+        takes_part = (involved[..., None] == np.arange(joints)).any(axis=1)
+        signs.append(np.log1p(deviations @ takes_part / takes_part.sum(axis=0).clip(min=1)))
+    return np.stack(signs, axis=-1)
+
+
+def _mean(values: Array) -> Array:
+    """Of each column's known values, or 0."""
+    return np.asarray(np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0).clip(min=1))
+
+
 @cache
 def _choices(joints: int) -> tuple[Array, Array]:
     """(2, pairs) and (triples, 3)."""
@@ -60,11 +87,6 @@ def part_windows(image: Array, box: Array, poses: Poses) -> Array:
 
 
 def pose_features(image: Array, box: Array, poses: Poses, *, circular: bool = False) -> Array:
-    """(poses, features) for poses in one image; NaN where a joint is missing.
-
-    With `circular`, orientations come as sine and cosine, so that distances between features mean
-    something across the jump from pi to -pi.
-    """
-    distances, orientations, angles = relations(poses)
-    directions = [np.sin(orientations), np.cos(orientations)] if circular else [orientations]
-    return np.hstack([distances, *directions, angles, part_windows(image, box, poses)])
+    """(poses, features) for poses in one image; NaN where a joint is missing."""
+    related = [circular_relations(poses)] if circular else relations(poses)
+    return np.hstack([*related, part_windows(image, box, poses)])

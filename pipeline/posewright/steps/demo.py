@@ -8,7 +8,7 @@ from typing import Any
 from posewright.data.figures import ACTIONS_FILE, write_figures
 from posewright.data.formats import read_dataset
 from posewright.data.roles import Role
-from posewright.params import GuardParams, RenderParams
+from posewright.params import SMALL_ENCODER, GuardParams, RenderParams
 from posewright.steps.step import Task
 from posewright.store.adding import add_dataset
 from posewright.store.layout import THUMBNAILS
@@ -16,13 +16,13 @@ from posewright.store.summary import Summary
 
 DEMO_PARAMS: dict[str, Any] = {
     "subjects.finder": "whole",
+    "encoder.name": SMALL_ENCODER,
     "encoder.image_size": 126,
-    "features.views": 10,
     "training.steps": 400,
     "actions.min_labels": 5,
     "actions.steps": 10,
-    "selection.keep": 0.7,
-    "retraining.steps": 400,
+    "selection.precision": 0.9,
+    "retraining.steps": 200,
     "final.steps": 1000,
 }
 

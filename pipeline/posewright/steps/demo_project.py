@@ -11,7 +11,6 @@ from posewright.steps.project import Project
 from posewright.store import versioning
 
 _MARK = ".posewright-demo"
-_AUTHOR = ("-c", "user.name=Posewright demo", "-c", "user.email=demo@posewright.invalid")
 
 
 def run_demo(folder: Path, changes: Mapping[str, Any]) -> Project:
@@ -26,5 +25,7 @@ def run_demo(folder: Path, changes: Mapping[str, Any]) -> Project:
         project.add(*part)
     project.run(changes)
     versioning.git(project.root, "add", "--all")
-    versioning.git(project.root, *_AUTHOR, "commit", "--no-gpg-sign", "-m", "Run the demo")
+    versioning.git(
+        project.root, *versioning.AUTHOR, "commit", "--no-gpg-sign", "-m", "Run the demo"
+    )
     return project

@@ -1,7 +1,7 @@
 """`dvc.yaml`, made from the list of steps."""
 
 import io
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -56,11 +56,14 @@ def dvc_yaml(steps: list[Step], path: Path) -> str:
 def _stage(step: Step) -> dict[str, Any]:
     recipe = ["recipe"] if _RECIPE_DECIDES & set(step.params) else []
     if step.kind == "samples":  # some stage must run to notice that the graph has changed
-        recipe = ["recipe", "max_rounds"]
+        recipe = ["recipe", "max_rounds", "selection.method", "budget.minutes"]
+    paths = set(step.inputs.values())
     stage = {
         "cmd": f"{_COMMAND} {step.name}",
-        "deps": sorted(set(step.inputs.values())),
-        "params": [*recipe, *step.params],
+        "deps": sorted(
+            path for path in paths if not paths & {str(p) for p in PurePosixPath(path).parents}
+        ),
+        "params": list(dict.fromkeys([*recipe, *step.params])),
         # DVC would otherwise delete the output first, and with it the stamp that allows a skip.
         "outs": [{step.output: {"persist": True}}],
     }

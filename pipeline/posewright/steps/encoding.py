@@ -10,22 +10,22 @@ from posewright.evaluation.figures import SHEET_SIZE, sheet_of_views
 from posewright.models.bank import FeatureBank, subjects_of
 from posewright.models.encoder import Encoder, pretrained_encoder
 from posewright.models.hardware import Hardware
-from posewright.models.views import PLAIN_VIEWS, plan_views
+from posewright.models.lens import Lens
+from posewright.models.views import PLAIN_VIEWS
 from posewright.steps.step import Task
-from posewright.steps.task_data import skeleton_of
-from posewright.store.files import hash_file, hash_value, read_json, write_json
+from posewright.steps.task_data import plan_of, skeleton_of
+from posewright.store.files import hash_file, hash_value, read_json
 from posewright.store.layout import CACHE
+from posewright.store.plan import Plan, views_at
 from posewright.store.stamps import code_version
 from posewright.store.summary import Summary
-
-_PLAN = "plan.json"
 
 
 def open_encoder(task: Task) -> Encoder:
     return pretrained_encoder(task.params.encoder, Hardware.choose(task.params.compute), task.root)
 
 
-def open_bank(task: Task) -> FeatureBank:
+def open_bank(task: Task, lens: Lens | None = None) -> FeatureBank:
     params, encoder = task.params, open_encoder(task)
     key = hash_value(
         [
@@ -35,43 +35,50 @@ def open_bank(task: Task) -> FeatureBank:
         ]
     )
     cap = params.features.cache_gb * 1e9
-    return FeatureBank(encoder, skeleton_of(task), task.images, task.root / CACHE, key, cap)
-
-
-def planned_views(task: Task) -> int:
-    return int(read_json(task.inputs["plan"])["views"])
+    lens = lens or Lens(encoder.grid, plan_of(task).tokens)
+    return FeatureBank(encoder, lens, skeleton_of(task), task.images, task.root / CACHE, key, cap)
 
 
 def encode_views(task: Task) -> Summary:
-    bank = open_bank(task)
     train, pool, validation, test = (
         pd.read_parquet(task.inputs["splits"] / f"{name}.parquet")
         for name in ("train", "pool", "validation", "test")
     )
-    trainable = subjects_of(train) + subjects_of(pool)
+    params, effort = task.params.features, read_json(task.inputs["effort"])
+    lens = Lens.choose(params.tokens, train[BOX].to_numpy(float), open_encoder(task).grid)
+    bank, (asked, for_pool) = open_bank(task, lens), views_at(params, effort)
     scored = subjects_of(validation) + subjects_of(test)
-    room = (bank.capacity - PLAIN_VIEWS * len(scored)) // len(trainable)
-    views = max(PLAIN_VIEWS, min(task.params.features.views, room))
-    wanted = [(subject, view) for subject in trainable for view in range(views)]
+    room = bank.capacity - PLAIN_VIEWS * len(scored)
+    fitting = (
+        n for n in range(asked, 1, -1) if n * len(train) + min(n, for_pool) * len(pool) <= room
+    )
+    views = next(fitting, PLAIN_VIEWS)
+    plan = Plan(views, min(views, for_pool), lens.tokens, effort, bank.key)
+    wanted = [(subject, view) for subject in subjects_of(train) for view in range(views)]
+    wanted += [(subject, view) for subject in subjects_of(pool) for view in range(plan.pool_views)]
     wanted += [(subject, view) for subject in scored for view in range(PLAIN_VIEWS)]
     bank.fill(wanted)
-    write_json(task.out / _PLAN, {"views": views, "key": bank.key})
+    plan.write(task.out)
 
     first, skeleton = train.iloc[0], bank.skeleton
+    box = first[BOX].to_numpy(float)
     example = sheet_of_views(
         read_image(task.images / first["image"]),
-        first[BOX].to_numpy(float),
+        box,
         poses_of(train.head(1), len(skeleton.joints))[0],
-        plan_views(first["sample"], min(views, SHEET_SIZE), skeleton),
+        lens.views(first["sample"], box, range(min(views, SHEET_SIZE)), skeleton),
+        lens.grid,
         skeleton,
     )
     facts: dict[str, Any] = {
         "encoder": task.params.encoder.name,
-        "views per sample": views,
+        "views per labelled sample": views,
+        "views per sample in the pool": plan.pool_views,
+        "tokens per view": lens.tokens,
         "views": len(wanted),
         "cache (GB)": min(len(wanted) / max(bank.capacity, 1), 1) * task.params.features.cache_gb,
     }
-    capped = " (held down by features.cache_gb)" if views < task.params.features.views else ""
+    capped = " (held down by features.cache_gb)" if views < asked else ""
     return Summary(
-        f"{views} views of each sample{capped}.", facts, {}, {"views-sheet.jpg": example}
+        f"{views} views of each labelled sample{capped}.", facts, {}, {"views-sheet.jpg": example}
     )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from posewright.data.boxes import label_boxes
+from posewright.data.boxes import given_or_label_boxes
 from posewright.data.formats import coco, deeplabcut, sleap, yolo
 from posewright.data.formats.export import Export, Label, Page
 from posewright.data.poses import BOX, poses_of
@@ -77,7 +77,7 @@ def _gather(runner: Runner) -> Export:
 
     given = samples[samples["role"] == "labelled"]
     poses = poses_of(given, joints)
-    boxes = np.where(given[["boxed"]], given[BOX], label_boxes(poses))
+    boxes = given_or_label_boxes(given)
     for image, sample, pose, box in zip(given["image"], given["sample"], poses, boxes, strict=True):
         labels.setdefault(image, []).append(
             Label(pose, box, {"sample": sample, "pseudo_label": False})

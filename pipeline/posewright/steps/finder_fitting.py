@@ -1,13 +1,14 @@
 """The step that chooses how subjects are found, and trains a finder if need be."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from posewright.data.boxes import label_boxes, sides
+from posewright.data.boxes import given_or_label_boxes, sides
 from posewright.data.images import read_image
 from posewright.data.matching import match_boxes
-from posewright.data.poses import BOX, Array, poses_of, positions_by
+from posewright.data.poses import Array, poses_of, positions_by
 from posewright.models.detector import CLASSES, pretrained_detector
 from posewright.models.finder import Finder, FinderCard, choose
 from posewright.models.hardware import Hardware
@@ -34,17 +35,19 @@ def fit_finder(task: Task) -> Summary:
     samples, skeleton, params = table(task, "samples"), skeleton_of(task), task.params.subjects
     train = samples[(samples["role"] == "labelled") & ~samples["validation"]]
     poses = poses_of(train, len(skeleton.joints))
-    boxes = np.where(train[["boxed"]], train[BOX], label_boxes(poses))
+    boxes = given_or_label_boxes(train)
     sizes, groups = train[["width", "height"]].to_numpy(), positions_by(train["image"])
-    kind, facts = params.finder, {}
-    if kind == "auto":
+    kind: Any = params.finder
+    facts = {}
+    filling = np.median(sides(boxes) / sizes.max(axis=1)) >= _FILLING or len(skeleton.joints) < 2
+    without_detector = "whole" if filling and len(groups) == len(train) else "learned"
+    if (kind, without_detector) == ("quick", "whole"):
+        kind = "whole"
+    elif kind in ("auto", "quick"):
         largest = [rows[sides(boxes[rows]).argmax()] for rows in groups.values()][:_TRIALS]
         shares = _try_detector(task, train["image"].iloc[largest].tolist(), poses[largest])
         facts = {f"framed as {name} (%)": 100 * share for name, share in shares.items()}
-        filling = (
-            np.median(sides(boxes) / sizes.max(axis=1)) >= _FILLING or len(skeleton.joints) < 2
-        )
-        kind = "whole" if filling and len(groups) == len(train) else "learned"
+        kind = without_detector
         if max(shares.values()) >= _KNOWN:
             kind = "people" if shares["people"] >= shares["animals"] else "animals"
     finder = Finder(FinderCard(kind=kind), open_encoder(task), task.root)

@@ -3,6 +3,8 @@
 from posewright.params import Params
 from posewright.steps.step import Check, Step
 from posewright.store.layout import COPIES, DATA, ENTRIES, OUTPUTS, SEALED, SKELETON, SUBJECTS
+from posewright.store.loop_state import STATE
+from posewright.store.plan import EFFORT, PLAN
 
 SOURCES = "The images, poses and tags as they were added. One row is one image in one role."
 DISJOINT = Check("disjoint", "No image is in two splits.", blocking=True)
@@ -14,10 +16,15 @@ FINAL = f"{OUTPUTS}/final_model"
 REPORT = f"{OUTPUTS}/final_report"
 
 _SPLITS = f"{OUTPUTS}/splits"
-_SEEING = {"skeleton": f"{OUTPUTS}/samples/{SKELETON}", "plan": f"{OUTPUTS}/features/plan.json"}
+_SEEING = {"skeleton": f"{OUTPUTS}/samples/{SKELETON}", "plan": f"{OUTPUTS}/features/{PLAN}"}
 _FINDER = {"finder": f"{OUTPUTS}/finder"}
 _TRAINING = (
     _SEEING | _FINDER | {name: f"{_SPLITS}/{name}.parquet" for name in ("train", "validation")}
+)
+_EFFORT = f"{OUTPUTS}/budget/{EFFORT}"
+_COSTING = (
+    *("recipe", "max_rounds", "encoder", "features", "head", "training"),
+    *("actions", "candidates", "retraining", "final"),
 )
 _POOL = {"pool": f"{_SPLITS}/pool.parquet"}
 
@@ -47,8 +54,10 @@ def list_steps(params: Params) -> list[Step]:
     )
     steps.append(first)
     reports = {"report 0": first.output}
-    for number in range(1, int(params.resolved().max_rounds) + 1):
-        steps += _round(number, labels, models, reporting | reports)
+    resolved = params.resolved()
+    learned = resolved.selection.method == "learned"
+    for number in range(1, int(resolved.max_rounds) + 1):
+        steps += _round(number, labels, models, reporting | reports, learned=learned)
         labels, models, reports[f"report {number}"] = (step.output for step in steps[-3:])
     return steps + _ending(labels, reporting | reports)
 
@@ -78,11 +87,20 @@ def _preparation(params: Params) -> list[Step]:
             ("seed", "subjects", "encoder"),
         ),
         Step(
+            "budget",
+            "budgeting:fit_budget",
+            "The share of the steps and views that fits the time budget on this machine.",
+            "data",
+            samples | _FINDER | weights,
+            ("budget", *_COSTING) if params.budget.minutes else ("budget",),
+            peeks=(*_COSTING, "selection"),
+        ),
+        Step(
             "subjects",
             "finding:find_subjects",
             "One row is one subject in one image, with its given or found box.",
             "data",
-            samples | _FINDER,
+            samples | _FINDER | {"effort": _EFFORT},
         ),
         Step(
             "splits",
@@ -99,7 +117,7 @@ def _preparation(params: Params) -> list[Step]:
             "The encoder's tokens for augmented views of each sample. They are cached outside "
             "DVC, and encoded again if they are lost.",
             "data",
-            {"skeleton": _SEEING["skeleton"], "splits": _SPLITS} | weights,
+            {"skeleton": _SEEING["skeleton"], "splits": _SPLITS, "effort": _EFFORT} | weights,
             ("encoder", "features"),
         ),
         Step(
@@ -121,7 +139,9 @@ def _preparation(params: Params) -> list[Step]:
     ]
 
 
-def _round(number: int, labels: str, models: str, reporting: dict[str, str]) -> list[Step]:
+def _round(
+    number: int, labels: str, models: str, reporting: dict[str, str], *, learned: bool
+) -> list[Step]:
     """`labels` and `models` are the outputs of the round before."""
     here = f"{OUTPUTS}/round_{number}"
 
@@ -134,35 +154,57 @@ def _round(number: int, labels: str, models: str, reporting: dict[str, str]) -> 
         carries: str | None = None,
         check: Check | None = None,
     ) -> Step:
-        inputs = _SEEING | inputs | {"previous": labels}
+        # Each of these can end the loop.
+        gates = {"labels' state": f"{labels}/{STATE}", "models' state": f"{models}/{STATE}"}
+        if learned and kind != "held_out_models":
+            gates["held-out state"] = f"{here}/held_out_models/{STATE}"
+        inputs = _SEEING | inputs | {"previous": labels} | gates
         group = f"round_{number}"
-        return Step(kind, function, description, group, inputs, params, number, carries, check)
+        return Step(
+            kind, function, description, group, inputs, params, number, carries, check, tuple(gates)
+        )
 
+    def earlier(kind: str) -> dict[str, str]:
+        return {"earlier": f"{OUTPUTS}/round_{number - 1}/{kind}"} if learned and number > 1 else {}
+
+    held_out = step(
+        "held_out_models",
+        "holding_out:train_held_out_models",
+        "Models that each train on half of the samples. The selector learns from their mistakes "
+        "on the other half.",
+        _TRAINING | _POOL | earlier("held_out_models"),
+        ("seed", "head", "training", "retraining"),
+    )
+    trials = _TRAINING | {"held out": held_out.output} if learned else {}
     return [
+        *([held_out] if learned else []),
         step(
             "candidates",
             "proposing:propose_candidates",
             "One row is one proposed pose for a sample in the pool.",
-            _POOL | {"models": models},
+            _POOL | trials | {"models": models},
             ("candidates",),
         ),
         step(
             "selector",
             "selecting:fit_selector",
-            "What tells good candidates from bad: a threshold per joint, or an SVM per action.",
+            "What tells good candidates from bad: a calibrated model of each joint, or an SVM "
+            "per action.",
             {
                 "candidates": f"{here}/candidates",
                 "models": models,
                 "train": _TRAINING["train"],
                 "backgrounds": f"{_SPLITS}/backgrounds.parquet",
-            },
-            ("seed", "candidates", "selection"),
+            }
+            | earlier("candidates"),
+            ("seed", "candidates", "selection", "clustering"),
         ),
         step(
             "selected_poses",
             "selecting:select_poses",
             "One row is the selector's verdict on one candidate.",
             {"candidates": f"{here}/candidates", "selector": f"{here}/selector"},
+            ("selection",),
         ),
         step(
             "cluster_partitions",

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from posewright.data.roles import Role
 from posewright.errors import UserError
-from posewright.params import PRESETS, Params
+from posewright.params import PRESETS, TRIALS, Params
 from posewright.steps import preflight
 from posewright.steps.dvc_pipeline import dvc_yaml
 from posewright.steps.graph import PROMOTED
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from posewright.models.model import Model
     from posewright.steps.exporting import Exported
     from posewright.steps.lineage import Lineage
+    from posewright.steps.tuning import Tuned
     from posewright.store.adding import Added
 
 log = logging.getLogger("posewright")
@@ -152,6 +153,35 @@ class Project:
             ran = [step.name for step in runner.steps if runner.run(step)]
         self.record()
         return RunResult(ran, [step.name for step in runner.steps if step.name not in ran])
+
+    def tune(
+        self, trials: int = TRIALS, watch: Callable[[dict[str, Any]], None] | None = None
+    ) -> "Tuned":
+        """Search for better parameters, and offer the winner as a DVC experiment.
+
+        `watch` is given each trial as it ends.
+        """
+        from posewright.steps.tuning import Search, Tuned
+
+        if trials < 2:
+            raise UserError("Tuning needs 2 trials or more: the first scores params.yaml as it is.")
+        versioning.head(self.root)
+        with self._lock():
+            runner = self._configure(None)
+            search, done = Search(runner), []
+            for step in runner.needed_for(search.start):
+                runner.run(step)
+            for trial in search.trials(trials):
+                done.append(trial)
+                if watch:
+                    watch(trial)
+        self.record()
+        if not (best := search.winner(done)):
+            return Tuned(done, best, None)
+        text = load_params(self.root / layout.PARAMS, best)[1]
+        name = f"tuned-{hash_value(text)[:6]}"
+        versioning.save_experiment(self.root, name, text)
+        return Tuned(done, best, name)
 
     def configure(self, changes: Mapping[str, Any]) -> None:
         """Write `changes` to `params.yaml`, if the project can run with them."""

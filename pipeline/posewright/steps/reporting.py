@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from posewright.data.matching import match_poses
-from posewright.data.poses import Array, Poses, known, poses_of, positions_by
+from posewright.data.poses import Array, Poses, as_column, known, poses_of, positions_by, stack
+from posewright.data.skeleton import Skeleton
 from posewright.evaluation.figures import curves
 from posewright.evaluation.metrics import joint_hits, pck, percent, precision, whole_pose_precision
 from posewright.models.action_models import GENERAL
 from posewright.models.bank import subjects_of
 from posewright.models.heatmaps import cached_poses
 from posewright.models.model import Model
+from posewright.selection.calibration import calibration_error
 from posewright.selection.decisions import BY_CLUSTER
 from posewright.steps.encoding import open_bank
 from posewright.steps.step import Task
@@ -34,6 +36,12 @@ _LABELS = {
     "pseudo_joints": "pseudo-labelled joints",
     "joint_precision": "joints right (%)",
     "pose_precision": "whole poses right (%)",
+    "weak_precision": "weak set: kept joints right (%)",
+    "weak_coverage": "weak set: joints kept (%)",
+    "weak_calibration_error": "weak set: calibration error (%)",
+    "unlabelled_precision": "unlabelled set: kept joints right (%)",
+    "unlabelled_coverage": "unlabelled set: joints kept (%)",
+    "unlabelled_calibration_error": "unlabelled set: calibration error (%)",
     "inlier_joint_precision": "outside outlier clusters: joints right (%)",
     "inlier_pose_precision": "outside outlier clusters: whole poses right (%)",
     "outlier_joint_precision": "outliers: joints right (%)",
@@ -100,6 +108,7 @@ def compare(score: float | None, baseline: dict[str, Any]) -> Verdict:
 def _score_model(task: Task, folder: Path, sealed: pd.DataFrame) -> tuple[dict[str, Any], Summary]:
     bank = open_bank(task)
     model, skeleton = Model.load(folder, encoder=bank.encoder), bank.skeleton
+    bank = bank.through(model.encoder)
     joints = len(skeleton.joints)
     validation, found, test = (
         table(task, "validation"),
@@ -128,6 +137,8 @@ def _score_model(task: Task, folder: Path, sealed: pd.DataFrame) -> tuple[dict[s
         metrics[f"{split}_left_out"] = score.left_out or None
         groups = rows.groupby(actions_of(rows)).indices
         by_action[key] = {str(action): percent(hits[members]) for action, members in groups.items()}
+        listed = rows[["sample", "image"]].assign(hits=as_column(hits, rows))
+        listed.to_parquet(task.out / f"{split}_hits.parquet", index=False)
         if split == "validation":
             worst = np.argsort(-(hits == 0).sum(axis=1), kind="stable")
             figures = draw(task, "worst on validation", rows.iloc[worst], predicted[worst])
@@ -152,6 +163,9 @@ def _score_labels(task: Task, sealed: pd.DataFrame) -> dict[str, Any]:
     parts = {"": labels}
     if task.round:
         clustered = read_ledger([task.inputs["labels"]]).dropna(subset="cluster")
+        for role in ("weak", "unlabelled"):
+            scores = _score_selector(clustered, sealed[sealed["role"] == role], skeleton)
+            metrics |= {f"{role}_{name}": value for name, value in scores.items()}
         parts["inlier_"] = clustered[~clustered["outlier"]]
         parts["outlier_"] = clustered[clustered["outlier"]]
         if LoopState.read(task.inputs["previous"]).next == "cluster":
@@ -164,6 +178,22 @@ def _score_labels(task: Task, sealed: pd.DataFrame) -> dict[str, Any]:
         metrics[f"{prefix}joint_precision"] = precision(kept, truth, skeleton)
         metrics[f"{prefix}pose_precision"] = whole_pose_precision(kept, truth, skeleton)
     return metrics
+
+
+def _score_selector(best: pd.DataFrame, sealed: pd.DataFrame, skeleton: Skeleton) -> dict[str, Any]:
+    """Over the samples of one role that have a candidate and a true pose."""
+    joints = len(skeleton.joints)
+    matches = _stands_for(sealed, best, poses_of(best, joints))
+    rows, truth = best.iloc[matches[matches >= 0]], poses_of(sealed[matches >= 0], joints)
+    hits = joint_hits(poses_of(rows, joints), truth, skeleton)
+    kept = stack(rows["kept"], joints).astype(bool)
+    judged = rows["calibrated"].to_numpy(bool)
+    error = calibration_error(stack(rows["probability"], joints)[judged], hits[judged])
+    return {
+        "precision": percent(hits[kept]),
+        "coverage": percent(kept[np.isfinite(hits)]),
+        "calibration_error": error and 100 * error,
+    }
 
 
 def _stands_for(truth: pd.DataFrame, rows: pd.DataFrame, poses: Poses) -> Array:

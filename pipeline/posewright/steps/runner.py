@@ -17,7 +17,6 @@ from posewright.store.files import replacing_folder
 from posewright.store.layout import IMAGES, LEDGER, OUTPUTS
 from posewright.store.loop_state import LoopState
 from posewright.store.stamps import (
-    code_version,
     copy_content,
     hash_content,
     is_current,
@@ -75,24 +74,35 @@ class Runner:
         return list(stale.values())
 
     def is_current(self, step: Step) -> bool:
-        return is_current(self.root / step.output, self._origin(step))
+        return is_current(self.root / step.output, self.origin(step))
 
     def run(self, step: Step) -> bool:
         """Bring one step up to date, and say whether that took any work."""
-        origin = self._origin(step)
+        origin = self.origin(step)
         if is_current(self.root / step.output, origin):
             return False
         self._obey_checks(step)
         log.info("%s ...", step.name)
         started = time.monotonic()
         with replacing_folder(self.root / step.output) as out:
-            summary = self._make(step, out)
+            summary = self._make(step, {n: self.root / p for n, p in step.inputs.items()}, out)
             summary.write(out)
             write_stamp(out, origin)
         log.info("%s done in %.1f s. %s", step.name, time.monotonic() - started, summary.headline)
         if summary.verdict and not summary.verdict.passed:
             log.warning("%s: %s", step.name, summary.verdict.message)
         return True
+
+    def rehearse(self, steps: list[Step], folder: Path) -> Path:
+        """Run `steps` with their outputs in `folder`, and give the last one's."""
+        for step in steps:
+            inputs = {
+                name: (folder if (folder / path).exists() else self.root) / path
+                for name, path in step.inputs.items()
+            }
+            (folder / step.output).mkdir(parents=True)
+            self._make(step, inputs, folder / step.output)
+        return folder / steps[-1].output
 
     def drop_old_rounds(self) -> None:
         """Remove rounds that the graph no longer has. A query over all ledgers would find them."""
@@ -101,9 +111,9 @@ class Runner:
             if folder.name not in rounds:
                 shutil.rmtree(folder)
 
-    def _origin(self, step: Step) -> dict[str, Any]:
+    def origin(self, step: Step) -> dict[str, Any]:
         return {
-            "code": code_version(step.module),
+            "code": step.code,
             "params": self.params.model_dump(mode="json", include=set(step.params)),
             "inputs": {name: hash_content(self.root / path) for name, path in step.inputs.items()},
         }
@@ -115,13 +125,15 @@ class Runner:
                 if verdict and not verdict.passed:
                     raise UserError(f"{other.name}: {verdict.message}")
 
-    def _make(self, step: Step, out: Path) -> Summary:
-        inputs = {name: self.root / path for name, path in step.inputs.items()}
-        if "previous" in inputs and (state := LoopState.read(inputs["previous"])).next == "stop":
-            if step.carries:
-                copy_content(inputs[step.carries], out, LEDGER)
-            return Summary(f"Passed through: {state.reason}.")
-        allowed = {name: getattr(self.params, name) for name in (*step.params, *_OPEN_TO_ALL)}
+    def _make(self, step: Step, inputs: dict[str, Path], out: Path) -> Summary:
+        for gate in step.gates:
+            if (state := LoopState.read(inputs[gate].parent)).next == "stop":
+                if step.carries:
+                    copy_content(inputs[step.carries], out, LEDGER)
+                state.write(out)
+                return Summary(f"Passed through: {state.reason}.")
+        names = (*step.params, *step.peeks, *_OPEN_TO_ALL)
+        allowed = {name: getattr(self.params, name) for name in names}
         images = self.root / data_folder(self.params) / IMAGES
         task = Task(
             inputs,

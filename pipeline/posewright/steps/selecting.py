@@ -4,14 +4,9 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file, save_file
 
-from posewright.data.poses import Array, stack
-from posewright.selection.decisions import (
-    REJECTED,
-    by_confidence,
-    by_margin,
-    confidence_thresholds,
-    kept_poses,
-)
+from posewright.data.poses import positions_by, stack
+from posewright.selection.calibration import threshold_for
+from posewright.selection.decisions import REJECTED, by_margin, by_probability, kept_poses
 from posewright.selection.svm import margins
 from posewright.steps.pose_features import features_of
 from posewright.steps.step import Task
@@ -22,49 +17,37 @@ from posewright.steps.task_data import (
     skeleton_of,
 )
 from posewright.store.files import hash_file
-from posewright.store.layout import CANDIDATES, DECISIONS
+from posewright.store.layout import CANDIDATES, DECISIONS, PROBABILITIES
 from posewright.store.summary import Summary
 
 _SELECTOR = "selector.safetensors"
-_THRESHOLDS = "thresholds"
+_NEVER_BELOW = 0.25  # however sure the other joints are
 _ROWS_AT_ONCE = 5000
 
 
 def fit_selector(task: Task) -> Summary:
-    """Writes `thresholds`, or an SVM for each proposing model under the name of its folder."""
-    candidates = pd.read_parquet(task.inputs["candidates"] / CANDIDATES)
+    """Writes the `logistic` weights, or an SVM for each proposing model, named as its folder."""
     if task.params.selection.method == "svm":
-        from posewright.steps.svm_fitting import fit_svms  # which needs PyTorch
+        from posewright.steps.svm_fitting import fit_svms
 
-        weights, summary = fit_svms(task, candidates)
+        weights, summary = fit_svms(task, pd.read_parquet(task.inputs["candidates"] / CANDIDATES))
     else:
-        weights, summary = _fit_thresholds(task, candidates)
+        from posewright.steps.calibrating import fit_learned
+
+        weights, summary = fit_learned(task)
     save_file(weights, task.out / _SELECTOR)
     summary.facts["method"] = task.params.selection.method
     summary.facts["selector"] = hash_file(task.out / _SELECTOR)[:16]
     return summary
 
 
-def _fit_thresholds(task: Task, candidates: pd.DataFrame) -> tuple[dict[str, Array], Summary]:
-    params, joints = task.params.selection, skeleton_of(task).joints
-    first = candidates[candidates["rank"] == 0]
-    subjects = first[first["subject"]] if first["subject"].any() else first
-    probability = stack(subjects["probability"], len(joints))
-    thresholds = confidence_thresholds(probability, params.keep, params.min_confidence)
-    by_joint = pd.DataFrame(
-        {"threshold": thresholds, "kept (%)": 100 * (probability >= thresholds).mean(axis=0)},
-        pd.Index(joints, name="joint"),
-    )
-    headline = f"Thresholds from {thresholds.min():.2f} to {thresholds.max():.2f}."
-    return {_THRESHOLDS: thresholds}, Summary(headline, tables={"by joint": as_rows(by_joint)})
-
-
 def select_poses(task: Task) -> Summary:
     candidates = pd.read_parquet(task.inputs["candidates"] / CANDIDATES)
     selector, joints = task.inputs["selector"] / _SELECTOR, len(skeleton_of(task).joints)
     weights = load_file(selector)
-    if _THRESHOLDS in weights:
-        decisions = by_confidence(candidates, weights[_THRESHOLDS])
+    precision, highest = task.params.selection.precision, weights.get("highest_precision")
+    if highest is not None:
+        decisions = _by_precision(task, candidates, precision if precision <= highest else np.inf)
     else:
         margin = np.empty(len(candidates))
         batches = candidates.groupby("proposer").cumcount() // _ROWS_AT_ONCE
@@ -79,8 +62,14 @@ def select_poses(task: Task) -> Summary:
     best = decisions[decisions["best"]]
     selected = kept_poses(best, joints)
     share = 100 * stack(best["kept"], joints).mean()
+    headline = f"Selected {len(selected)} of {len(best)} samples, and {share:.0f}% of all joints."
+    if highest is not None and selected.empty:
+        headline += (
+            f" No joint of the pool reaches a precision of {100 * precision:g}%; held-out labels "
+            f"reach at most {100 * highest.item():.1f}%. Lower selection.precision, or add labels."
+        )
     return Summary(
-        f"Selected {len(selected)} of {len(best)} samples, and {share:.0f}% of all joints.",
+        headline,
         {
             "selected": len(selected),
             "rejected": len(best) - len(selected),
@@ -90,3 +79,16 @@ def select_poses(task: Task) -> Summary:
         draw(task, "selected", selected)
         | draw(task, "rejected", best[best["decision"] == REJECTED]),
     )
+
+
+def _by_precision(task: Task, candidates: pd.DataFrame, precision: float) -> pd.DataFrame:
+    """Tagged and untagged samples each reach it, so that an easy set never carries a hard one."""
+    judged = pd.read_parquet(task.inputs["selector"] / PROBABILITIES).set_index("sample")
+    first, joints = candidates["rank"] == 0, len(skeleton_of(task).joints)
+    calibrated = candidates["sample"].map(judged["probability"])
+    candidates = candidates.assign(probability=calibrated.where(first, candidates["probability"]))
+    eligible, thresholds = (first & candidates["subject"]).to_numpy(), np.empty(len(candidates))
+    for rows in positions_by(candidates["action"].isna()).values():
+        probability = stack(candidates["probability"].iloc[rows[eligible[rows]]], joints)
+        thresholds[rows] = max(_NEVER_BELOW, threshold_for(probability, precision))
+    return by_probability(candidates, thresholds, joints)

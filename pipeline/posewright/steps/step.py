@@ -1,10 +1,12 @@
 """What a step is, and what it is given when it runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from posewright.params import Params
 from posewright.store.layout import OUTPUTS
+from posewright.store.stamps import code_version
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Step:
     carries: str | None = None
     """The input that is passed on once the loop has stopped; without one, the output is empty."""
     check: Check | None = None
+    gates: tuple[str, ...] = ()
+    """The inputs that are a `LoopState`'s file. If one says stop, the step passes through."""
+    peeks: tuple[str, ...] = ()
+    """Parameters that it may read, though a change to them does not make it stale."""
 
     @property
     def name(self) -> str:
@@ -44,6 +50,13 @@ class Step:
     @property
     def module(self) -> str:
         return f"posewright.steps.{self.function.partition(':')[0]}"
+
+    @property
+    def code(self) -> str:
+        return code_version(self.module)
+
+    def reading(self, **inputs: str) -> Self:
+        return replace(self, inputs=self.inputs | inputs)
 
     def reads(self, folder: str) -> bool:
         return any(f"{path}/".startswith(f"{folder}/") for path in self.inputs.values())

@@ -23,7 +23,8 @@ from posewright.store.summary import Summary
 def fit_svms(task: Task, candidates: pd.DataFrame) -> tuple[dict[str, Array], Summary]:
     params, bank = task.params.selection, open_bank(task)
     skeleton, joints = bank.skeleton, len(bank.skeleton.joints)
-    backgrounds = table(task, "backgrounds").head(params.backgrounds)
+    backgrounds = table(task, "backgrounds").head(params.backgrounds).assign(doubt=0.0)
+    plain = task.params.candidates.model_copy(update={"views": PLAIN_VIEWS})
     if backgrounds.empty:
         raise UserError(
             "The SVM needs backgrounds, and the subjects fill all labelled images. "
@@ -44,7 +45,7 @@ def fit_svms(task: Task, candidates: pd.DataFrame) -> tuple[dict[str, Array], Su
             own.loc[own.index.repeat(1 + params.jitters)].reset_index(drop=True),
             np.concatenate(shifted),
         )
-        wrong = propose(task, bank, task.inputs["models"] / str(folder), backgrounds, PLAIN_VIEWS)
+        wrong = propose(bank, task.inputs["models"] / str(folder), backgrounds, plain)
         positives, negatives = (features_of(rows, task.images, joints) for rows in (right, wrong))
         weights[str(folder)] = fit_svm(positives, negatives, params.svm_c, task.params.seed)
         report.append(

@@ -10,6 +10,7 @@ from posewright.data.skeleton import Skeleton
 from posewright.evaluation.figures import SHEET_SIZE, sheet
 from posewright.steps.step import Task
 from posewright.store.layout import PSEUDO_LABELS
+from posewright.store.plan import Plan
 from posewright.store.summary import Rows
 
 NO_TAG = "(no tag)"
@@ -19,6 +20,10 @@ SAMPLE = ["sample", "image", "source", *BOX, "action", "action_by"]
 
 def skeleton_of(task: Task) -> Skeleton:
     return Skeleton.read(task.inputs["skeleton"])
+
+
+def plan_of(task: Task) -> Plan:
+    return Plan.read(task.inputs["plan"])
 
 
 def table(task: Task, name: str) -> pd.DataFrame:

@@ -8,10 +8,11 @@ import pandas as pd
 from posewright.data.poses import BOX
 from posewright.store.layout import LEDGER
 
-_VERSION = 2
+_VERSION = 3
 COLUMNS = [
     *("round", "sample", "image", "source", *BOX, "action", "action_by"),
-    *("model", "model_note", "selector", "rank", "score", "x", "y", "probability", "margin"),
+    *("model", "model_note", "selector", "rank", "score", "x", "y", "probability"),
+    *("calibrated", "margin"),
     *("cluster", "log_bayes_factor", "log_bound", "outlier"),
     *("kept", "decision", "reason"),
 ]

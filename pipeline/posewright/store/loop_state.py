@@ -1,4 +1,4 @@
-"""Whether the loop goes on. It lies beside the pseudo-labels of each round."""
+"""Whether the loop goes on. Each step that can end it leaves this in its output."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from posewright.store.files import read_json, write_json
 
-_FILE = "state.json"
+STATE = "state.json"
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class LoopState:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        return cls(**read_json(folder / _FILE))
+        return cls(**read_json(folder / STATE))
 
     def write(self, folder: Path) -> None:
-        write_json(folder / _FILE, asdict(self))
+        write_json(folder / STATE, asdict(self))

@@ -49,7 +49,7 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     """`key=value`, with the value in YAML."""
     key, equals, text = setting.partition("=")
     if not (equals and key.strip() and text.strip()):
-        raise UserError(f"--set {setting}: write it as key=value, such as selection.keep=0.7.")
+        raise UserError(f"--set {setting}: write it as key=value, such as selection.precision=0.9.")
     try:
         return key.strip(), YAML(typ="safe").load(text)
     except YAMLError as error:

@@ -4,24 +4,68 @@ import logging
 import os
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
 from posewright.errors import UserError
-from posewright.store.layout import DATA, ENTRIES
+from posewright.store.layout import DATA, DVC_YAML, ENTRIES, FIXED_FILES, PARAMS
+
+AUTHOR = ("-c", "user.name=Posewright", "-c", "user.email=posewright@posewright.invalid")
+"""Of the commits that Posewright makes itself."""
 
 
 class BusyError(Exception):
     """Another DVC command holds the repository."""
 
 
-def git(root: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+def git(root: Path, *arguments: str, **environment: str) -> subprocess.CompletedProcess[str]:
     if not shutil.which("git"):
         raise UserError("Posewright needs git, which is not on PATH.")
     command = ["git", "-C", str(root), *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        command, capture_output=True, text=True, check=False, env=os.environ | environment
+    )
+
+
+def head(root: Path) -> str:
+    if (done := git(root, "rev-parse", "--verify", "HEAD")).returncode:
+        raise UserError(
+            f"{root}: a DVC experiment starts from a git commit, and there is none. "
+            'Make one: git add --all && git commit -m "Start"'
+        )
+    return done.stdout.strip()
+
+
+def save_experiment(root: Path, name: str, params: str) -> None:
+    """The project as it stands, but with `params` as its params.yaml. The workspace is untouched.
+
+    `dvc exp save` would record the present outputs as those of the new parameters.
+    """
+    from dvc.repo.experiments.refs import ExpRefInfo
+
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def plumb(*arguments: str) -> str:
+            done = git(root, *arguments, GIT_INDEX_FILE=str(Path(scratch, "index")))
+            if done.returncode:
+                raise UserError(f"git {arguments[0]}: {done.stderr.strip()}")
+            return done.stdout.strip()
+
+        baseline, file = head(root), Path(scratch, PARAMS)
+        file.write_text(params, encoding="utf-8", newline="\n")
+        plumb("read-tree", baseline)
+        plumb("add", "--update")
+        own = (".dvc", ".gitignore", f"{DATA}.dvc", DVC_YAML, "dvc.lock", *FIXED_FILES)
+        plumb("add", *(path for path in own if (root / path).exists()))
+        entry = ("100644", plumb("hash-object", "-w", str(file)))
+        path = plumb("rev-parse", "--show-prefix") + PARAMS
+        plumb("update-index", "--add", "--cacheinfo", *entry, path)
+        tree, message = plumb("write-tree"), "Take the tuned parameters"
+        commit = plumb(*AUTHOR, "commit-tree", "--no-gpg-sign", tree, "-p", baseline, "-m", message)
+        plumb("update-ref", str(ExpRefInfo(baseline, name)), commit)
 
 
 def initialise(root: Path, *, own_git: bool) -> None:

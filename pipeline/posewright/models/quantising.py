@@ -1,0 +1,39 @@
+"""Linear layers in 8 bits, which multiply twice as fast as in bf16 on a processor with VNNI."""
+
+import torch
+from torch import Tensor, nn
+
+_ZERO = 128  # oneDNN has a fast kernel only for unsigned inputs
+
+
+def has_fast_int8() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_vnni"))
+
+
+class Int8Linear(nn.Module):
+    """Each token has a scale of its own, so it needs no calibration and ignores its batch."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        weight = layer.weight.detach().float()
+        self.scale = (weight.abs().amax(dim=1) / 127).clamp(min=1e-12)
+        codes = (weight / self.scale[:, None]).round().char()
+        self.packed = torch.ops.onednn.qlinear_prepack(codes, None)
+        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+        self.shift = self.zeros.bfloat16() if layer.bias is None else layer.bias.detach().bfloat16()
+
+    def forward(self, x: Tensor) -> Tensor:
+        # 126, since bf16 may round the largest quotient up.
+        scale = (x.abs().amax(dim=-1, keepdim=True) / 126).clamp_(min=1e-12)
+        codes = (x / scale).round_().char().view(torch.uint8).bitwise_xor_(_ZERO)
+        weights = (self.packed, self.scale, self.zeros, None)
+        product = torch.ops.onednn.qlinear_pointwise(
+            codes, 1.0, _ZERO, *weights, 1.0, 0, torch.bfloat16, "none", [], ""
+        )
+        return torch.addcmul(self.shift, product, scale)
+
+
+def quantise(network: nn.Module) -> None:
+    for name, layer in list(network.named_modules()):
+        if isinstance(layer, nn.Linear):
+            network.set_submodule(name, Int8Linear(layer))

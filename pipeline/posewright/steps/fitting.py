@@ -1,0 +1,137 @@
+"""Training one model of a project, and writing its folder."""
+
+import copy
+import hashlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from posewright.data.poses import Poses, poses_of
+from posewright.evaluation.figures import curves
+from posewright.evaluation.metrics import pck, pck_area
+from posewright.models.bank import subjects_of
+from posewright.models.finder import Finder
+from posewright.models.folder import LOSS, TRAINING_SET
+from posewright.models.heatmaps import cached_poses
+from posewright.models.model import Card, Model, new_head
+from posewright.models.training import Examples, train_head
+from posewright.params import FinalParams
+from posewright.steps.encoding import open_bank
+from posewright.steps.step import Task
+from posewright.steps.task_data import draw, plan_of, table
+from posewright.store.summary import Summary
+
+_LOSS_POINTS = 50
+_USUAL_OF = 32  # training samples, where there are no others
+_FRESH_VIEWS = 64
+_HEAD_WITH_BLOCKS = 0.05  # of its learning rate, as it is trained already
+
+
+class Fitted(NamedTuple):
+    model: Model
+    rows: pd.DataFrame
+    losses: list[float]
+
+
+class Trainer:
+    def __init__(self, task: Task) -> None:
+        self.task, self.plan, self.bank = task, plan_of(task), open_bank(task)
+        self.finder = Finder.load(task.inputs["finder"], self.bank.encoder, task.root)
+        self.joints = len(self.bank.skeleton.joints)
+        self.validation = table(task, "validation")
+        self.seed = (task.params.seed + 1_000_003 * task.round) % 2**32
+
+    def load(self, folder: Path) -> Model:
+        return Model.load(folder, encoder=self.bank.encoder)
+
+    def fit(
+        self, rows: pd.DataFrame, steps: float, parent: Model | None = None, **changes: Any
+    ) -> Fitted:
+        """Train on `rows`, afresh or from `parent`, with `changes` to the training parameters."""
+        params, bank = self.task.params, self.bank
+        examples = self._examples(rows)
+        contents = "".join(rows["sample"]).encode() + examples.poses.tobytes()
+        card = Card(
+            training_set=hashlib.sha256(contents).hexdigest()[:16],
+            parent=parent.card.hash if parent else None,
+            seed=self.seed,
+            skeleton=bank.skeleton,
+            encoder=params.encoder.model_copy(update={"weights": None}),
+            tokens=bank.lens.tokens,
+            head=parent.card.head if parent else params.head,
+            training=params.training.model_copy(update=changes | {"steps": self.plan.steps(steps)}),
+        )
+        head = (
+            copy.deepcopy(parent.head)
+            if parent
+            else new_head(card.head, bank.encoder, bank.skeleton, self.seed)
+        )
+        losses = train_head(head, bank, examples, card.training, self.seed)
+        return Fitted(Model(card, bank.encoder, head, self.finder), rows, losses)
+
+    def tune_blocks(self, fitted: Fitted, params: FinalParams) -> None:
+        """Go on with the encoder's last blocks too. No cache holds these views."""
+        model, card = fitted.model, fitted.model.card
+        model.encoder = model.encoder.for_tuning(params.blocks)
+        card.blocks, card.block_steps = (
+            len(model.encoder.tuned),
+            self.plan.steps(params.block_steps),
+        )
+        rate = _HEAD_WITH_BLOCKS * card.training.learning_rate
+        training = card.training.model_copy(
+            update={"steps": card.block_steps, "learning_rate": rate}
+        )
+        examples = self._examples(fitted.rows)._replace(
+            views=_FRESH_VIEWS, pseudo_views=_FRESH_VIEWS
+        )
+        bank = self.bank.through(model.encoder)
+        fitted.losses.extend(
+            train_head(model.head, bank, examples, training, self.seed, params.block_rate)
+        )
+
+    def predict(self, model: Model, rows: pd.DataFrame) -> Poses:
+        return cached_poses(model.head, self.bank.through(model.encoder), subjects_of(rows))[0]
+
+    def save(self, fitted: Fitted, folder: Path, *, alone: bool = False) -> Poses:
+        """Validate the model and write it. Returns its poses for the validation samples."""
+        model, rows, validation = fitted.model, fitted.rows, self.validation
+        usual = validation if len(validation) else rows.head(_USUAL_OF)
+        bank = self.bank.through(model.encoder)
+        poses, confidence = cached_poses(model.head, bank, subjects_of(usual))
+        poses = poses[: len(validation)]
+        model.card.usual_confidence = round(float(np.median(confidence.mean(axis=1))), 4)
+        scored = poses, poses_of(validation, self.joints), bank.skeleton
+        model.card.validation_pck, model.card.validation_area = pck(*scored).pck, pck_area(*scored)
+        model.save(folder, alone=alone)
+        rows[["sample", "round", "x", "y"]].to_parquet(folder / TRAINING_SET, index=False)
+        _curve(fitted.losses).to_csv(folder / LOSS, index_label="step")
+        return poses
+
+    def summarise(self, fitted: Fitted, validated: Poses) -> Summary:
+        card, pseudo = fitted.model.card, int((fitted.rows["round"] > 0).sum())
+        labels, loss = len(fitted.rows) - pseudo, {"training": _curve(fitted.losses)}
+        return Summary(
+            f"Trained on {labels} labels and {pseudo} pseudo-labels.",
+            {
+                "model": card.hash,
+                "labels": labels,
+                "pseudo-labels": pseudo,
+                "steps": len(fitted.losses),
+                "precision": self.bank.encoder.hardware.precision,
+                "validation PCK": card.validation_pck,
+            },
+            figures={"loss-curve.png": curves(loss, "step", "cross-entropy")}
+            | draw(self.task, "validation", self.validation, validated),
+        )
+
+    def _examples(self, rows: pd.DataFrame) -> Examples:
+        pseudo, views = rows["round"].to_numpy() > 0, (self.plan.views, self.plan.pool_views)
+        return Examples(subjects_of(rows), poses_of(rows, self.joints), pseudo, *views)
+
+
+def _curve(losses: list[float]) -> "pd.Series[float]":
+    stride = max(1, len(losses) // _LOSS_POINTS)
+    means = pd.Series(losses).groupby(np.arange(len(losses)) // stride * stride).mean()
+    return means.round(4).rename("loss")

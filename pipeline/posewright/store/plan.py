@@ -1,0 +1,43 @@
+"""How much of each sample is encoded, and how long models train. Later steps all follow it."""
+
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from posewright.params import FeatureParams
+from posewright.store.files import read_json, write_json
+
+PLAN = "plan.json"
+EFFORT = "effort.json"
+_FEWEST_VIEWS = 4
+
+
+@dataclass(frozen=True)
+class Plan:
+    views: int
+    pool_views: int
+    tokens: int
+    effort: float
+    """The share of each parameter's steps that is done."""
+    key: str
+    """Of the encoder, so that a new one makes all later steps stale."""
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        return cls(**read_json(file))
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / PLAN, asdict(self))
+
+    def steps(self, wanted: float) -> int:
+        return max(1, round(wanted * self.effort))
+
+
+def views_at(params: FeatureParams, effort: float) -> tuple[int, int]:
+    """Of a labelled sample and of one in the pool. They fall more slowly than the steps."""
+    labelled, pool = (
+        max(min(wanted, _FEWEST_VIEWS), round(wanted * math.sqrt(effort)))
+        for wanted in (params.views, params.pool_views)
+    )
+    return labelled, min(labelled, pool)

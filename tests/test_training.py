@@ -1,0 +1,90 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from helpers import snapshot
+from safetensors.torch import load_file
+
+from posewright import Model
+from posewright.models.muon import Muon
+from posewright.models.quantising import Int8Linear, has_fast_int8
+from posewright.models.training import Examples, batches
+from posewright.params import TrainingParams
+
+
+def read(project, path):
+    return json.loads((project.root / "outputs" / path).read_text())
+
+
+@pytest.mark.parametrize(("pool", "share"), [(0, 0), (10, 0.5), (990, 0.75)])
+def test_pseudo_labels_get_their_share_of_each_batch_up_to_a_limit(pool, share):
+    examples = Examples([], np.empty(0), np.arange(10 + pool) >= 10, 12, 6)
+    drawn = np.stack(list(batches(examples, TrainingParams(steps=60), 0)))
+    pseudo = drawn[..., 0] >= 10
+    assert set(pseudo.mean(axis=1)) == {share}
+    assert len(np.unique(drawn[~pseudo], axis=0)) == 10 * 12
+    assert (drawn[pseudo][:, 1] < 6).all()
+
+
+def test_muon_steps_as_pytorchs_own_does():
+    torch.manual_seed(0)
+    start, target = torch.randn(2, 24, 8)
+    ours, theirs = (torch.nn.Parameter(start.clone()) for _ in range(2))
+    optimisers = {
+        ours: Muon([ours], [], 0.05, 0.2, torch.float32),
+        theirs: torch.optim.Muon([theirs], 0.05, 0.2, adjust_lr_fn="match_rms_adamw"),
+    }
+    for weight, optimiser in optimisers.items():
+        for _ in range(5):
+            optimiser.zero_grad()
+            (weight - target).square().sum().backward()
+            optimiser.step()
+    assert (ours - theirs).norm() < 0.05 * (theirs - start).norm()
+
+
+@pytest.mark.skipif(not has_fast_int8(), reason="the processor lacks VNNI")
+def test_an_8_bit_layer_is_close_for_large_small_and_empty_tokens():
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(64, 32, bias=False)
+    tokens = torch.randn(3, 64) * torch.tensor([[1e3], [1e-3], [0]])
+    errors = (Int8Linear(layer)(tokens.bfloat16()) - layer(tokens)).norm(dim=1)
+    assert (errors <= 0.03 * layer(tokens).norm(dim=1)).all()
+
+
+def test_fine_tuned_blocks_travel_with_the_model(cli, project, figures, tmp_path):
+    project.run({"final.blocks": 2, "final.block_steps": 6, "final.block_rate": 1e-4})
+    folder = shutil.copytree(project.status().model, tmp_path / "model")
+    model, name = Model.load(folder), "attn.qkv.weight"
+    tuned = model.encoder.tuned.state_dict()[f"1.{name}"]
+    assert (tuned - load_file(folder / "encoder.safetensors")[f"blocks.11.{name}"]).abs().max() > 0
+    assert not model.finder.encoder.tuned
+    out = tmp_path / "poses.csv"
+    cli("predict", figures, "--range", "73-84", "--model", folder, "--out", out)
+    score = cli("evaluate", "--truth", figures, "--predictions", out)["pck"]
+    assert score == pytest.approx(project.status().final["test_pck"], abs=3)
+    assert score > 25  # untrained: 10
+
+
+def test_a_budget_too_small_to_train_in_leaves_every_output(cli, project):
+    before = snapshot(project.root / "outputs")
+    message = cli("-C", project.root, "run", "--budget", "0.01", fails=True)
+    assert "budget.minutes is 0.01, but the shortest run" in message
+    assert snapshot(project.root / "outputs") == before
+
+
+def test_a_budget_becomes_a_recorded_step_count(project, monkeypatch):
+    from posewright.models.speed import Speeds
+    from posewright.steps import budgeting
+
+    monkeypatch.setattr(budgeting, "measure", lambda *_: Speeds(view=0.01, step=1))
+    project.run({"budget.minutes": 5})
+    effort = read(project, "budget/effort.json")
+    assert 0.1 < effort < 0.5
+    assert read(project, "promoted_model/model.json")["training"]["steps"] == round(120 * effort)
+    assert 4 < read(project, "budget/summary/summary.json")["facts"]["estimate (minutes)"] <= 5
+
+    monkeypatch.undo()
+    assert project.run().ran == []
+    assert project.run({"budget.minutes": None, "budget.effort": effort}).ran == ["budget"]
