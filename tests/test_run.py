@@ -10,7 +10,7 @@ from scipy.io import loadmat, savemat
 
 from posewright import Project, UserError
 from posewright.data.figures import write_figures
-from posewright.steps import training
+from posewright.steps import fitting
 from posewright.store import stamps
 from posewright.store.summary import Summary
 
@@ -118,7 +118,7 @@ def test_a_small_cache_holds_fewer_views_and_stays_under_its_cap(project):
 
 def test_a_step_that_fails_leaves_its_last_output(project, monkeypatch):
     before = snapshot(project.root / "outputs")
-    monkeypatch.setattr(training, "curves", lambda *_: 1 / 0)
+    monkeypatch.setattr(fitting, "curves", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         project.run({"final.steps": 3})
     assert snapshot(project.root / "outputs") == before

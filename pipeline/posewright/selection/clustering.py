@@ -47,7 +47,7 @@ def cluster_poses(
 def _reduce(features: Array, dimensions: int, seed: int) -> Array:
     """(poses, dimensions) principal components, with a mean variance of 1."""
     points = np.zeros((len(features), dimensions))
-    rank = min(dimensions, len(features) - 1)
+    rank = min(dimensions, len(features) - 1, features.shape[1])
     if np.ptp(features, axis=0).any():
         pca = PCA(rank, svd_solver="randomized", random_state=seed)
         components = pca.fit_transform(scale(features.astype(np.float64)))
