@@ -421,6 +421,7 @@ stages:
     - outputs/finder
     - outputs/round_2/pseudo_labels
     - outputs/samples/skeleton.json
+    - outputs/splits/pool.parquet
     - outputs/splits/train.parquet
     - outputs/splits/validation.parquet
     params:

@@ -34,6 +34,7 @@ head:
 
 training:
   steps: 400              # Optimiser steps of the initial model.
+  passes: 30              # No model does more steps than show it each view this often, so small projects end sooner.
   batch_size: 16          # Views in a step.
   learning_rate: 0.008    # Peak of the one-cycle schedule.
   weight_decay: 0.2       # Decoupled, as in AdamW.

@@ -2,8 +2,9 @@
 
     python benchmarks/scenes.py DATA MODEL
 
-DATA holds `lspet` and `backgrounds`, and MODEL is the one that `default` promotes on LSP. A true box is
-the bounds of the visible joints, plus 15% a side. Parameters were chosen on `--range 1-600`.
+DATA holds `lspet` and `backgrounds`, and MODEL is the one that `default` promotes on LSP. A
+true box is the bounds of the visible joints, plus 15% a side. Parameters were chosen on
+`--range 1-600`.
 """
 
 import argparse

@@ -67,6 +67,14 @@ def test_fine_tuned_blocks_travel_with_the_model(cli, project, figures, tmp_path
     assert score > 25  # untrained: 10
 
 
+def test_few_samples_limit_the_steps_alike_with_and_without_pseudo_labels(project):
+    steps = []
+    for rounds in (1, 0):
+        project.run({"training.passes": 1, "max_rounds": rounds})
+        steps.append(read(project, "promoted_model/model.json")["training"]["steps"])
+    assert steps == [round((27 + 42) * 4 / 16)] * 2
+
+
 def test_a_budget_too_small_to_train_in_leaves_every_output(cli, project):
     before = snapshot(project.root / "outputs")
     message = cli("-C", project.root, "run", "--budget", "0.01", fails=True)

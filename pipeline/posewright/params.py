@@ -73,6 +73,8 @@ class HeadParams(Section):
 class TrainingParams(Section):
     steps: int = Field(default=1000, ge=1)
     """Optimiser steps of the initial model."""
+    passes: int = Field(default=30, ge=1)
+    """No model does more steps than show it each view this often, so small projects end sooner."""
     batch_size: int = Field(default=16, ge=1, le=4096)
     """Views in a step."""
     learning_rate: float = Field(default=8e-3, gt=0, le=1)
@@ -255,12 +257,12 @@ PRESETS: dict[str, dict[str, Any]] = {
         "subjects.finder": "quick",
         "encoder.name": SMALL_ENCODER,
         "encoder.image_size": 168,
-        "features.views": 4,
-        "training.steps": 300,
-        "candidates.views": 2,
+        "features.views": 6,
+        "features.pool_views": 2,
+        "training.steps": 250,
         "actions.steps": 5,
         "retraining.steps": 100,
-        "final.steps": 700,
+        "final.steps": 800,
     },
     "default": {},
     "best": {

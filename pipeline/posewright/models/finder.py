@@ -17,8 +17,8 @@ from posewright.models.folder import DETECTOR, FINDER, SPOTTER
 from posewright.models.spotter import Spotter
 
 MAX_SUBJECTS = 100
-UNSURE, ASSUMED, UNSEEN = 0.55, 0.65, 0.7
-"""Doubts. On backgrounds, a model mostly has 0.3 to 0.55 of its usual confidence."""
+UNSURE, ASSUMED, UNSEEN = 0.45, 0.45, 0.55
+"""Doubts. On backgrounds, a model mostly has 0.15 to 0.45 of its usual confidence."""
 _MARGIN = 0.03
 _MAIN, _OTHER, _SURE = 0.3, 0.8, 0.9  # probabilities
 _MIN_SIDE = 24  # pixels

@@ -26,6 +26,7 @@ log = logging.getLogger("posewright")
 
 _EFFORTS = [twentieths / 20 for twentieths in range(20, 1, -1)]
 _SUBJECTS_FOUND = 1.4  # in an image without boxes
+_HELD_OUT = 1.5  # the steps of the four held-out models, over the general one's
 _DETECTOR_FLOP = 2.5e10
 _READ_PER_STEP = 12  # views that a head reads and decodes in the time of one step on 16
 _SAMPLE_SECONDS = 0.02  # features, clusters and tables, for each sample in each round
@@ -74,11 +75,17 @@ def estimate(params: Params, work: Work, speeds: Speeds, effort: float) -> float
     actions = 0 if params.actions.models == "never" else work.actions
     encoded = plan.views * work.labelled + plan.pool_views * work.pool
     encoded += PLAIN_VIEWS * work.test + work.searches
-    steps = params.training.steps + rounds * params.retraining.steps + params.final.steps
-    steps += (rounds + 1) * actions * params.actions.steps
+    initial = plan.steps(params.training.steps, work.labelled, 0, params.training)
+    again, final = (
+        plan.steps(section.steps, work.labelled, work.pool, params.training)
+        for section in (params.retraining, params.final)
+    )
+    steps = (
+        initial + rounds * again + final + (rounds + 1) * actions * params.actions.steps * effort
+    )
     proposed = rounds * work.pool
     if rounds and params.selection.method == "learned":
-        steps += int(1.5 * (params.training.steps + (rounds - 1) * params.retraining.steps))
+        steps += _HELD_OUT * (initial + (rounds - 1) * again)
         proposed += rounds * work.labelled
     read = proposed * (min(params.candidates.views, plan.pool_views) + PLAIN_VIEWS)
     read += PLAIN_VIEWS * (
@@ -86,12 +93,12 @@ def estimate(params: Params, work: Work, speeds: Speeds, effort: float) -> float
     )
     if params.final.blocks:
         tuned = min(1, params.final.blocks / max(params.encoder.blocks))
-        seen = plan.steps(params.final.block_steps) * params.training.batch_size
+        seen = params.final.block_steps * final / params.final.steps * params.training.batch_size
         encoded += seen * (1 + 4 * tuned) + 1.5 * PLAIN_VIEWS * work.test
     reading = read / _READ_PER_STEP * 16 / params.training.batch_size
     return (
         encoded * speeds.view
-        + (plan.steps(steps) + reading) * speeds.step
+        + (steps + reading) * speeds.step
         + proposed * _SAMPLE_SECONDS
         + (12 + 8 * rounds) * _STEP_SECONDS
     )

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,11 +48,21 @@ class Trainer:
         return Model.load(folder, encoder=self.bank.encoder)
 
     def fit(
-        self, rows: pd.DataFrame, steps: float, parent: Model | None = None, **changes: Any
+        self,
+        rows: pd.DataFrame,
+        steps: float,
+        parent: Model | None = None,
+        pool: int | None = None,
+        **changes: Any,
     ) -> Fitted:
-        """Train on `rows`, afresh or from `parent`, with `changes` to the training parameters."""
+        """Train on `rows`, afresh or from `parent`, with `changes` to the training parameters.
+
+        With `pool`, it trains as long as if that many pseudo-labels were among `rows`.
+        """
         params, bank = self.task.params, self.bank
         examples = self._examples(rows)
+        pool = examples.pseudo.sum() if pool is None else pool
+        steps = self.plan.steps(steps, (~examples.pseudo).sum(), pool, params.training)
         contents = "".join(rows["sample"]).encode() + examples.poses.tobytes()
         card = Card(
             training_set=hashlib.sha256(contents).hexdigest()[:16],
@@ -61,7 +72,7 @@ class Trainer:
             encoder=params.encoder.model_copy(update={"weights": None}),
             tokens=bank.lens.tokens,
             head=parent.card.head if parent else params.head,
-            training=params.training.model_copy(update=changes | {"steps": self.plan.steps(steps)}),
+            training=params.training.model_copy(update=changes | {"steps": steps}),
         )
         head = (
             copy.deepcopy(parent.head)
@@ -75,10 +86,8 @@ class Trainer:
         """Go on with the encoder's last blocks too. No cache holds these views."""
         model, card = fitted.model, fitted.model.card
         model.encoder = model.encoder.for_tuning(params.blocks)
-        card.blocks, card.block_steps = (
-            len(model.encoder.tuned),
-            self.plan.steps(params.block_steps),
-        )
+        card.blocks = len(model.encoder.tuned)
+        card.block_steps = math.ceil(params.block_steps * card.training.steps / params.steps)
         rate = _HEAD_WITH_BLOCKS * card.training.learning_rate
         training = card.training.model_copy(
             update={"steps": card.block_steps, "learning_rate": rate}

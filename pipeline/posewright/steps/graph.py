@@ -248,7 +248,7 @@ def _ending(labels: str, reporting: dict[str, str]) -> list[Step]:
             "training:train_final_model",
             "A new model, trained on all labels and pseudo-labels. Its folder loads alone.",
             "final",
-            _TRAINING | {"labels": labels},
+            _TRAINING | _POOL | {"labels": labels},
             ("seed", "head", "training", "final"),
         ),
         Step(

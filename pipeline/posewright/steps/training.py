@@ -56,7 +56,8 @@ def retrain_models(task: Task) -> Summary:
 def train_final_model(task: Task) -> Summary:
     trainer, params = Trainer(task), task.params.final
     rows = with_pseudo_labels(table(task, "train"), task.inputs["labels"])
-    fitted = trainer.fit(rows, params.steps)
+    # The whole pool counts, so that `supervised` trains just as long.
+    fitted = trainer.fit(rows, params.steps, pool=len(table(task, "pool")))
     if params.blocks:
         trainer.tune_blocks(fitted, params)
     return trainer.summarise(fitted, trainer.save(fitted, task.out, alone=True))

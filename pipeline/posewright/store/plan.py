@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from posewright.params import FeatureParams
+from posewright.params import FeatureParams, TrainingParams
 from posewright.store.files import read_json, write_json
 
 PLAN = "plan.json"
@@ -30,8 +30,10 @@ class Plan:
     def write(self, folder: Path) -> None:
         write_json(folder / PLAN, asdict(self))
 
-    def steps(self, wanted: float) -> int:
-        return max(1, round(wanted * self.effort))
+    def steps(self, wanted: float, labelled: float, pool: float, params: TrainingParams) -> int:
+        """How many of the `wanted` steps a model does, given so many samples."""
+        views = labelled * self.views + pool * self.pool_views
+        return max(1, round(min(wanted * self.effort, params.passes * views / params.batch_size)))
 
 
 def views_at(params: FeatureParams, effort: float) -> tuple[int, int]:
