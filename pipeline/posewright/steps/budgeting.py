@@ -56,7 +56,7 @@ def fit_budget(task: Task) -> Summary:
     if not fitting:
         raise UserError(
             f"budget.minutes is {budget.minutes:g}, but the shortest run on this data takes about "
-            f"{min(minutes.values()):.1f} minutes here. Give it more, or take the preset `fast`. "
+            f"{min(minutes.values()):.1f} minutes here. Give it more, or null for no limit. "
             "Nothing was trained."
         )
     effort = fitting[0]
