@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from posewright.data.poses import BOX, Array, Poses, poses_of
+from posewright.data.poses import BOX, Array, Poses
 
 _LABEL_MARGIN = 0.1
 _MIN_SIDE = 24  # pixels
@@ -44,8 +44,7 @@ def label_boxes(poses: Poses) -> Array:
     return around(centres(boxes), (boxes[..., 2:] - boxes[..., :2]).clip(min=_MIN_SIDE))
 
 
-def given_or_label_boxes(labelled: pd.DataFrame) -> Array:
-    poses = poses_of(labelled, len(labelled["x"].iloc[0]) if len(labelled) else 1)
+def given_or_label_boxes(labelled: pd.DataFrame, poses: Poses) -> Array:
     return np.where(labelled[["boxed"]], labelled[BOX], label_boxes(poses))
 
 

@@ -20,6 +20,7 @@ from posewright.data.images import read_image
 from posewright.data.poses import Array
 from posewright.data.skeleton import Skeleton
 from posewright.models.encoder import Encoder
+from posewright.models.lens import token_centres
 from posewright.models.views import MILD_VIEWS, PLAIN, plan_views, render_views, to_frame, to_image
 from posewright.progress import progress
 
@@ -50,8 +51,7 @@ class Spotter(nn.Module):
             *(nn.Conv2d(_WIDTH, _WIDTH, 3, padding=2, dilation=2), nn.GELU()),
             nn.Conv2d(_WIDTH, 4, 1),
         ).to(encoder.hardware.device)
-        along = (2 * np.arange(encoder.grid) + 1) / encoder.grid - 1
-        self.tokens = np.stack(np.meshgrid(along, along), axis=-1).reshape(-1, 2)
+        self.tokens = token_centres(np.arange(encoder.grid**2), encoder.grid)
 
     def encode(self, views: Array) -> Tensor:
         """The last block's tokens, channels first."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from posewright.data.boxes import given_or_label_boxes
-from posewright.data.poses import BOX
+from posewright.data.poses import BOX, poses_of
 from posewright.errors import UserError
 from posewright.models.finder import Finder
 from posewright.models.lens import Lens
@@ -110,7 +110,8 @@ def _survey(task: Task) -> tuple[Work, Speeds]:
     finder = Finder.load(task.inputs["finder"], encoder, task.root).card
     role, whole = samples["role"], finder.kind == "whole"
     labelled, pool = samples[role == "labelled"], samples[role.isin(["weak", "unlabelled"])]
-    boxes = labelled[BOX].to_numpy(float) if whole else given_or_label_boxes(labelled)
+    poses = poses_of(labelled, len(skeleton.joints))
+    boxes = labelled[BOX].to_numpy(float) if whole else given_or_label_boxes(labelled, poses)
     tokens = Lens.choose(params.features.tokens, boxes, encoder.grid).tokens
     # In views: a detector's pass, or the windows of a learned finder.
     search = _DETECTOR_FLOP / (tokens * encoder.flop_per_token)

@@ -77,7 +77,7 @@ def _gather(runner: Runner) -> Export:
 
     given = samples[samples["role"] == "labelled"]
     poses = poses_of(given, joints)
-    boxes = given_or_label_boxes(given)
+    boxes = given_or_label_boxes(given, poses)
     for image, sample, pose, box in zip(given["image"], given["sample"], poses, boxes, strict=True):
         labels.setdefault(image, []).append(
             Label(pose, box, {"sample": sample, "pseudo_label": False})

@@ -35,7 +35,7 @@ def fit_finder(task: Task) -> Summary:
     samples, skeleton, params = table(task, "samples"), skeleton_of(task), task.params.subjects
     train = samples[(samples["role"] == "labelled") & ~samples["validation"]]
     poses = poses_of(train, len(skeleton.joints))
-    boxes = given_or_label_boxes(train)
+    boxes = given_or_label_boxes(train, poses)
     sizes, groups = train[["width", "height"]].to_numpy(), positions_by(train["image"])
     kind: Any = params.finder
     facts = {}

@@ -160,9 +160,7 @@ def _round(
             gates["held-out state"] = f"{here}/held_out_models/{STATE}"
         inputs = _SEEING | inputs | {"previous": labels} | gates
         group = f"round_{number}"
-        return Step(
-            kind, function, description, group, inputs, params, number, carries, check, tuple(gates)
-        )
+        return Step(kind, function, description, group, inputs, params, number, carries, check)
 
     def earlier(kind: str) -> dict[str, str]:
         return {"earlier": f"{OUTPUTS}/round_{number - 1}/{kind}"} if learned and number > 1 else {}

@@ -6,6 +6,7 @@ from typing import Self
 
 from posewright.params import Params
 from posewright.store.layout import OUTPUTS
+from posewright.store.loop_state import STATE
 from posewright.store.stamps import code_version
 
 
@@ -33,8 +34,6 @@ class Step:
     carries: str | None = None
     """The input that is passed on once the loop has stopped; without one, the output is empty."""
     check: Check | None = None
-    gates: tuple[str, ...] = ()
-    """The inputs that are a `LoopState`'s file. If one says stop, the step passes through."""
     peeks: tuple[str, ...] = ()
     """Parameters that it may read, though a change to them does not make it stale."""
 
@@ -50,6 +49,11 @@ class Step:
     @property
     def module(self) -> str:
         return f"posewright.steps.{self.function.partition(':')[0]}"
+
+    @property
+    def gates(self) -> list[str]:
+        """The inputs that are a `LoopState`'s file. If one says stop, the step passes through."""
+        return [name for name, path in self.inputs.items() if Path(path).name == STATE]
 
     @property
     def code(self) -> str:

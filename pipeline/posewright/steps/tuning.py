@@ -72,7 +72,7 @@ class Tuned:
 
 class Search:
     def __init__(self, runner: Runner) -> None:
-        self.root, self.params = runner.root, runner.params
+        self.runner, self.root, self.params = runner, runner.root, runner.params
         first = [step for step in runner.steps if step.round == 1 and step.kind in _REPEATED]
         final = runner.step("final_model")
         self.steps: list[Step] = [
@@ -84,8 +84,7 @@ class Search:
 
     def trials(self, count: int) -> Iterator[dict[str, Any]]:
         """`count` trials or more: those on record for the same data, code and parameters first."""
-        runner = Runner(self.root, self.params)
-        origins = [runner.origin(self.start), *(step.code for step in self.steps)]
+        origins = [self.runner.origin(self.start), *(step.code for step in self.steps)]
         file = self.root / TUNING / f"{hash_value([origins, self.params.model_dump_json()])}.json"
         done: Rows = read_json(file) if file.exists() else []
         yield from done
