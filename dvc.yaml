@@ -63,6 +63,15 @@ stages:
     outs:
     - outputs/splits:
         persist: true
+  reviews:
+    cmd: posewright step reviews
+    deps:
+    - outputs/samples/skeleton.json
+    - outputs/splits/pool.parquet
+    - reviews
+    outs:
+    - outputs/reviews:
+        persist: true
   features:
     cmd: posewright step features
     deps:
@@ -114,6 +123,7 @@ stages:
     - outputs/features/plan.json
     - outputs/initial_model
     - outputs/samples/skeleton.json
+    - outputs/sources/entries.parquet
     - outputs/sources/sealed.parquet
     - outputs/splits/start
     - outputs/splits/test.parquet
@@ -215,6 +225,7 @@ stages:
     deps:
     - outputs/action_models/state.json
     - outputs/features/plan.json
+    - outputs/reviews/reviews.parquet
     - outputs/round_1/cluster_partitions
     - outputs/round_1/held_out_models/state.json
     - outputs/round_1/selected_poses
@@ -259,6 +270,7 @@ stages:
     - outputs/round_1/pseudo_labels
     - outputs/round_1/retrained_models
     - outputs/samples/skeleton.json
+    - outputs/sources/entries.parquet
     - outputs/sources/sealed.parquet
     - outputs/splits/start
     - outputs/splits/test.parquet
@@ -361,6 +373,7 @@ stages:
     cmd: posewright step round_2_pseudo_labels
     deps:
     - outputs/features/plan.json
+    - outputs/reviews/reviews.parquet
     - outputs/round_1/pseudo_labels
     - outputs/round_1/retrained_models/state.json
     - outputs/round_2/cluster_partitions
@@ -408,6 +421,7 @@ stages:
     - outputs/round_2/pseudo_labels
     - outputs/round_2/retrained_models
     - outputs/samples/skeleton.json
+    - outputs/sources/entries.parquet
     - outputs/sources/sealed.parquet
     - outputs/splits/test.parquet
     - outputs/splits/validation.parquet
@@ -419,14 +433,15 @@ stages:
     deps:
     - outputs/features/plan.json
     - outputs/finder
+    - outputs/reviews/reviews.parquet
     - outputs/round_2/pseudo_labels
+    - outputs/round_2/retrained_models
     - outputs/samples/skeleton.json
     - outputs/splits/pool.parquet
     - outputs/splits/train.parquet
     - outputs/splits/validation.parquet
     params:
     - seed
-    - head
     - training
     - final
     outs:
@@ -442,17 +457,39 @@ stages:
     - outputs/round_2/pseudo_labels
     - outputs/round_2/report
     - outputs/samples/skeleton.json
+    - outputs/sources/entries.parquet
     - outputs/sources/sealed.parquet
     - outputs/splits/test.parquet
     - outputs/splits/validation.parquet
     outs:
     - outputs/final_report:
         persist: true
+  promotion:
+    cmd: posewright step promotion
+    deps:
+    - outputs/action_models
+    - outputs/final_model
+    - outputs/initial_model
+    - outputs/round_1/held_out_models
+    - outputs/round_1/pseudo_labels
+    - outputs/round_1/retrained_models
+    - outputs/round_2/held_out_models
+    - outputs/round_2/pseudo_labels
+    - outputs/round_2/retrained_models
+    params:
+    - promotion
+    outs:
+    - outputs/promotion:
+        persist: true
+    - history:
+        persist: true
+    - promotions.json:
+        persist: true
+        cache: false
   promoted_model:
     cmd: posewright step promoted_model
     deps:
-    - outputs/final_model
-    - outputs/final_report/validation.json
+    - promotions.json
     outs:
     - outputs/promoted_model:
         persist: true

@@ -33,7 +33,7 @@ head:
   width: 128              # Channels of each stage.
 
 training:
-  steps: 400              # Optimiser steps of the initial model.
+  steps: 600              # Optimiser steps of the initial model.
   passes: 30              # No model does more steps than show it each view this often, so small projects end sooner.
   batch_size: 16          # Views in a step.
   learning_rate: 0.008    # Peak of the one-cycle schedule.
@@ -70,11 +70,11 @@ clustering:
   small: 3                # Only a cluster of at most this many poses can be an outlier.
 
 retraining:
-  steps: 200              # Steps that each round goes on training the general model.
+  steps: 300              # Steps that each round goes on training the general model.
   stop: auto              # End the loop after a round that does not raise the area under validation's PCK curve.
 
 final:
-  steps: 1000             # Steps of the final model, which starts afresh.
+  steps: 1600             # Steps of the final model, counting those of the initial model and of the rounds.
   blocks: 0               # This many of the encoder's last blocks are then fine-tuned with it, on new views.
   block_steps: 600        # Steps of that fine-tuning.
   block_rate: 5e-05       # Peak learning rate of those blocks.
@@ -82,6 +82,17 @@ final:
 budget:
   minutes: null           # A run from nothing should take at most this long, with fewer steps and views if need be.
   effort: auto            # The share of the steps that is done; auto takes what `minutes` allows on this machine.
+
+promotion:
+  tolerance: 0.0          # Points of validation PCK by which a new model may be worse, and still be served.
+  commit: false           # Commit the project's own files to git whenever another model is served.
+
+schedule:
+  cron: null              # When Dagster retrains, if anything has changed, such as "0 3 * * *"; null for never.
+  timezone: UTC           # Of `cron`, such as Europe/Prague.
+
+inbox:
+  settle_seconds: 30.0    # A folder of the inbox is whole once nothing in it has been written to for this long.
 
 compute:
   device: auto            # auto takes CUDA where there is one.

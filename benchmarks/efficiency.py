@@ -31,7 +31,6 @@ DATA = {
     "empty-scenes": [*PROTOCOL, ("empty scenes", "unlabelled", None)],
 }
 CONTROL = {"recipe": "supervised"}
-FINAL_ONLY = CONTROL | {"training.steps": 1}  # nothing builds on the initial model
 
 
 class Case(NamedTuple):
@@ -45,7 +44,7 @@ class Case(NamedTuple):
 CASES = {
     "default": Case(),
     "supervised": Case(settings=CONTROL),
-    "all-labels": Case("all-labels", FINAL_ONLY),
+    "all-labels": Case("all-labels", CONTROL),
     "100-labels": Case("100-labels"),
     "100-supervised": Case("100-labels", CONTROL),
     "ask-90": Case(settings={"selection.precision": 0.9}, until="round_1_report"),

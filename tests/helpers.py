@@ -1,11 +1,17 @@
 import hashlib
 import json
+import shutil
+import socket
 import subprocess
+import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
+import psutil
 from hypothesis import strategies as st
 from PIL import Image
+from scipy.io import loadmat, savemat
 
 from posewright import Project
 from posewright.data.formats.human import LSP as SKELETON
@@ -13,6 +19,7 @@ from posewright.params import SMALL_ENCODER
 from posewright.store.sources import Sources
 
 CHECKOUT = Path(__file__).parents[1]
+LOCAL = "127.0.0.1"
 JOINTS = SKELETON.joints
 TINY = {
     "subjects.finder": "whole",
@@ -29,7 +36,7 @@ TINY = {
     "selection.backgrounds": 8,
     "retraining.steps": 10,
     "retraining.stop": False,
-    "final.steps": 120,
+    "final.steps": 180,
 }
 SPANS = {"labelled": "1-30", "weak": "31-72", "test": "73-84"}
 
@@ -52,7 +59,7 @@ def shell(folder, *command):
 def commit(folder):
     shell(folder, "git", "add", "--all")
     author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-    shell(folder, "git", *author, "commit", "--quiet", "--message", "test")
+    shell(folder, "git", *author, "commit", "--quiet", "--allow-empty", "--message", "test")
     return shell(folder, "git", "rev-parse", "HEAD").strip()
 
 
@@ -95,3 +102,45 @@ def samples_of(project):
     """What would be trained, validated and tested on."""
     sources, params = Sources.read(project.root / "data"), project.params
     return sources.samples(sources.skeleton(params.skeleton), params.guard)[0]
+
+
+def mislabelled(figures, folder):
+    """A copy in which every joint has another's name."""
+    shutil.copytree(figures, folder)
+    joints = loadmat(folder / "joints.mat")["joints"]
+    savemat(folder / "joints.mat", {"joints": np.roll(joints, 5, axis=1)})
+    return folder
+
+
+@contextmanager
+def server(project, command, *options, ports=("--port",)):
+    """Runs `posewright ui` or `review`, and gives its addresses. No process may outlive it."""
+    numbers = []
+    with ExitStack() as stack:
+        for option in ports:
+            numbers.append(stack.enter_context(socket.create_server((LOCAL, 0))).getsockname()[1])
+            options += (option, str(numbers[-1]))
+    process = subprocess.Popen(["posewright", "-C", project.root, command, *options])
+    try:
+        for port in numbers:
+            wait_for(lambda port=port: process.poll() is not None or _answers(port))
+        yield [f"http://{LOCAL}:{port}" for port in numbers]
+    finally:
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.terminate()
+        process.wait(60)
+    left = psutil.wait_procs(children, timeout=10)[1]
+    assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.3)
+    return found
+
+
+def _answers(port):
+    with socket.socket() as probe:
+        return probe.connect_ex((LOCAL, port)) == 0

@@ -1,53 +1,18 @@
 import re
-import shutil
 import socket
-import subprocess
-import time
 
-import psutil
 import pytest
-from helpers import make_project
+from helpers import make_project, server
 from playwright.sync_api import TimeoutError as BrowserTimeout
-from playwright.sync_api import expect, sync_playwright
-
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+from playwright.sync_api import expect
 
 
 @pytest.fixture
 def served(tmp_path, figures):
-    """A project that has never run, and the address of its UI."""
+    """A project that has never run, and the addresses of Dagster and of the review page."""
     project = make_project(tmp_path / "project", figures)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    server = subprocess.Popen(["posewright", "-C", project.root, "ui", "--port", str(port)])
-    try:
-        deadline = time.monotonic() + 120
-        while server.poll() is None and time.monotonic() < deadline:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(0.5)
-        yield project, f"http://127.0.0.1:{port}"
-    finally:
-        children = psutil.Process(server.pid).children(recursive=True)
-        server.terminate()
-        server.wait(60)
-    left = psutil.wait_procs(children, timeout=10)[1]
-    assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
-
-
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        page = browser.new_page(viewport={"width": 1600, "height": 1000})
-        page.set_default_timeout(60_000)
-        page.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), lambda route: route.abort())
-        page.add_locator_handler(page.get_by_role("button", name="Skip"), lambda skip: skip.click())
-        yield page
-        browser.close()
+    with server(project, "ui", ports=("--port", "--review-port")) as urls:
+        yield project, *urls
 
 
 def open_launchpad(page, url, tries=6):
@@ -70,7 +35,8 @@ def open_launchpad(page, url, tries=6):
 
 
 def test_the_launchpad_materializes_every_asset_and_the_reports_show(page, served):
-    project, url = served
+    project, url, pages = served
+    page.add_locator_handler(page.get_by_role("button", name="Skip"), lambda skip: skip.click())
     config = "resources: {params: {config: {selection: {precision: 0.6}}}}"
     open_launchpad(page, url).evaluate("(box, text) => box.CodeMirror.setValue(text)", config)
     with page.expect_response(
@@ -91,6 +57,9 @@ def test_the_launchpad_materializes_every_asset_and_the_reports_show(page, serve
     page.goto(f"{url}/assets/round_1/selected_poses")
     page.get_by_text("Show Markdown").first.click()
     expect(page.get_by_role("img", name="selected-sheet")).to_have_js_property("naturalWidth", 800)
+    page.goto(page.locator(f"a[href^='{pages}']").first.get_attribute("href"))
+    expect(page.locator(".tile")).to_have_count(42)
+    expect(page.get_by_label("Round")).to_have_value("1")
 
 
 def test_a_port_in_use_is_named(cli, empty):

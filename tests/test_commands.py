@@ -122,5 +122,5 @@ def test_the_demo_runs_in_its_own_git_and_says_where_to_look(cli, empty):
     assert "Everything is up to date" in text
     assert "Where to look" in text
     assert shell(empty.root / "demo", "git", "status", "--porcelain") == ""
-    assert shell(empty.root / "demo", "git", "log", "--format=%s") == "Run the demo\n"
+    assert "Promote model" in shell(empty.root / "demo", "git", "log", "--format=%s")
     assert "is not empty" in cli("demo", empty.root, fails=True)

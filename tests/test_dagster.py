@@ -38,7 +38,7 @@ def test_the_launchpad_writes_params_and_only_what_they_touch_runs(project):
     assert result.success
     shown = metadata(result)
     ran = [name for name, entries in shown.items() if entries["work"].value == "ran"]
-    assert ran == ["final_model", "final_report", "promoted_model"]
+    assert ran == ["final_model", "final_report", "promotion", "promoted_model"]
     assert (project.params.final.steps, project.status().stale) == (4, [])
     assert "steps: 4\n" in (project.root / "dvc.lock").read_text()
 
@@ -47,7 +47,8 @@ def test_the_launchpad_writes_params_and_only_what_they_touch_runs(project):
     assert "](data:image/jpeg;base64," in shown["round_1_selected_poses"]["selected sheet"].value
     assert len(shown["final_report"]["by round"].records) == 4
     checks = {e.asset_key.to_user_string(): e.passed for e in result.get_asset_check_evaluations()}
-    assert (checks["splits"], checks["final_report"], len(checks)) == (True, False, 4)
+    assert (checks["splits"], len(checks)) == (True, 5)
+    assert checks["promotion"] == (project.status().promotion["event"] == "promoted")
 
 
 @pytest.mark.parametrize("rounds", [1, 3])
@@ -76,9 +77,9 @@ def test_the_sensor_reports_outside_work_once(project):
                 instance.report_runless_asset_event(event)
             return [e.asset_key.path[-1] for e in events if isinstance(e, dg.AssetMaterialization)]
 
-        assert len(tick()) == 28
+        assert len(tick()) == 30
         assert tick() == []
         launch(project, instance, final={"steps": 4})
         assert tick() == []
         project.run({"final.steps": 5})
-        assert tick() == ["final_model", "final_report", "promoted_model"]
+        assert tick() == ["final_model", "final_report", "promotion", "promoted_model"]

@@ -38,7 +38,7 @@ def test_a_clone_and_a_pull_predict_the_same_poses(project, figures, tmp_path):
 def test_a_checkout_brings_back_an_earlier_model_and_metrics_tell_the_change(project, figures):
     earlier, first = commit(project.root), poses(project, figures)
     score = project.status().final["test_pck"]
-    project.run({"final.steps": 5})
+    project.run({"final.steps": 400, "promotion.tolerance": 100})
     later = commit(project.root)
     assert poses(project, figures) != first
     diff = json.loads(shell(project.root, "dvc", "metrics", "diff", "--json", earlier, later))
@@ -97,18 +97,25 @@ def test_a_users_own_stage_survives_a_new_graph(project):
 
 def test_the_checkouts_files_are_what_the_code_would_write(tmp_path):
     runner = Project.open(CHECKOUT).runner()
-    params = new_params_text(DEMO_PARAMS | {"render.labelled": runner.params.render.labelled})
+    params = new_params_text(DEMO_PARAMS | {"render.labelled": 40, "promotion.commit": False})
     wanted = {"dvc.yaml": dvc_yaml(runner.steps, tmp_path / "none"), "params.yaml": params}
     for name, text in (wanted | layout.FIXED_FILES).items():
         assert (CHECKOUT / name).read_text() == text, name
 
 
 def test_dvc_repro_works_from_the_checkouts_files(tmp_path):
-    for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
+    for name in (
+        "dvc.yaml",
+        "reviews/.gitkeep",
+        ".gitignore",
+        ".dvcignore",
+        ".dvc/config",
+        ".dvc/.gitignore",
+    ):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(CHECKOUT / name, tmp_path / name)
     few = {"render.labelled": 10, "render.weak": 6, "render.test": 2, "training.steps": 3}
     (tmp_path / "params.yaml").write_text(new_params_text(TINY | few))
     shell(tmp_path, "git", "init")
     shell(tmp_path, "dvc", "repro", "initial_model")
-    assert Project.open(tmp_path).status().stale[0] == "action_models"
+    assert Project.open(tmp_path).status().stale[:2] == ["reviews", "action_models"]

@@ -112,7 +112,9 @@ def test_frames_of_one_video_stay_on_one_side(empty, tmp_path):
     assert samples["validation"].sum() == 8
 
 
-def test_a_single_video_validates_on_its_last_frames_until_there_is_another(cli, empty, tmp_path):
+def test_a_single_video_validates_on_its_last_frames_and_they_never_move_to_training(
+    cli, empty, tmp_path
+):
     video = write_video(tmp_path / "set", "a", range(22), 0)
     assert "one video" in empty.add(video, "labelled", "1-20").problems[0]
     assert sorted(samples_of(empty).query("validation")["frame"]) == [18, 19]
@@ -120,7 +122,7 @@ def test_a_single_video_validates_on_its_last_frames_until_there_is_another(cli,
     assert "set guard.videos=false" in cli("-C", empty.root, "run", fails=True)
     empty.remove(video, "test")
     empty.add(write_video(tmp_path / "set", "b", range(3), 1), "labelled")
-    assert samples_of(empty).query("validation")["video"].tolist() == ["b"] * 3
+    assert sorted(samples_of(empty).query("validation")["video"]) == ["a"] * 2 + ["b"] * 3
 
 
 def test_the_known_duplicates_of_lsp_and_yoga_are_found(empty, real_data):

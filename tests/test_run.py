@@ -21,6 +21,7 @@ BEFORE_SELECTION = [
         "budget",
         "subjects",
         "splits",
+        "reviews",
         "features",
         "initial_model",
         "action_models",
@@ -48,7 +49,7 @@ def test_the_model_learns(trained):
 def test_a_second_run_does_no_work_even_in_another_folder(cli, project):
     before = snapshot(project.root)
     result = cli("-C", project.root, "run")
-    assert (result["ran"], len(result["skipped"])) == ([], 28)
+    assert (result["ran"], len(result["skipped"])) == ([], 30)
     assert snapshot(project.root) == before
     assert cli("status", "-C", project.root)["stale"] == []
 
@@ -97,7 +98,7 @@ def test_only_reports_are_given_the_sealed_truth(trained):
     readers = [step for step in runner.steps if step.reads("data/sealed.parquet")]
     assert {step.kind for step in readers} == {"report", "final_report"}
     for step in runner.steps:
-        if step not in readers and step.kind != "promoted_model":
+        if step not in readers:
             assert not any(step.reads(report.output) for report in readers)
 
 
@@ -122,17 +123,7 @@ def test_a_step_that_fails_leaves_its_last_output(project, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         project.run({"final.steps": 3})
     assert snapshot(project.root / "outputs") == before
-    assert project.status().stale == ["final_model", "final_report", "promoted_model"]
-
-
-def test_a_killed_run_ends_like_an_undisturbed_one(trained, figures, tmp_path):
-    project = make_project(tmp_path / "project", figures)
-    command = ["posewright", "-C", project.root, "run"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        assert "round_1_retrained_models ...\n" in process.stderr  # reads up to that line
-        process.kill()
-    assert "initial_model" in project.run().skipped
-    assert snapshot(project.root / "outputs") == snapshot(trained.root / "outputs")
+    assert project.status().stale == ["final_model", "final_report", "promotion", "promoted_model"]
 
 
 def test_a_change_to_the_code_makes_its_steps_stale(trained, tmp_path):

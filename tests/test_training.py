@@ -14,6 +14,11 @@ from posewright.models.training import Examples, batches
 from posewright.params import TrainingParams
 
 
+def steps_of(project):
+    card = read(project, "final_model/model.json")
+    return card["earlier_steps"] + card["training"]["steps"]
+
+
 def read(project, path):
     return json.loads((project.root / "outputs" / path).read_text())
 
@@ -55,7 +60,7 @@ def test_an_8_bit_layer_is_close_for_large_small_and_empty_tokens():
 
 def test_fine_tuned_blocks_travel_with_the_model(cli, project, figures, tmp_path):
     project.run({"final.blocks": 2, "final.block_steps": 6, "final.block_rate": 1e-4})
-    folder = shutil.copytree(project.status().model, tmp_path / "model")
+    folder = shutil.copytree(project.root / "outputs/final_model", tmp_path / "model")
     model, name = Model.load(folder), "attn.qkv.weight"
     tuned = model.encoder.tuned.state_dict()[f"1.{name}"]
     assert (tuned - load_file(folder / "encoder.safetensors")[f"blocks.11.{name}"]).abs().max() > 0
@@ -70,9 +75,9 @@ def test_fine_tuned_blocks_travel_with_the_model(cli, project, figures, tmp_path
 def test_few_samples_limit_the_steps_alike_with_and_without_pseudo_labels(project):
     steps = []
     for rounds in (1, 0):
-        project.run({"training.passes": 1, "max_rounds": rounds})
-        steps.append(read(project, "promoted_model/model.json")["training"]["steps"])
-    assert steps == [round((27 + 42) * 4 / 16)] * 2
+        project.run({"training.passes": 4, "max_rounds": rounds})
+        steps.append(steps_of(project))
+    assert steps == [(27 + 42) * 4 * 4 / 16] * 2
 
 
 def test_a_budget_too_small_to_train_in_leaves_every_output(cli, project):
@@ -90,7 +95,7 @@ def test_a_budget_becomes_a_recorded_step_count(project, monkeypatch):
     project.run({"budget.minutes": 5})
     effort = read(project, "budget/effort.json")
     assert 0.1 < effort < 0.5
-    assert read(project, "promoted_model/model.json")["training"]["steps"] == round(120 * effort)
+    assert steps_of(project) == round(180 * effort)
     assert 4 < read(project, "budget/summary/summary.json")["facts"]["estimate (minutes)"] <= 5
 
     monkeypatch.undo()

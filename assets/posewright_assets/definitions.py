@@ -6,6 +6,7 @@ import dagster as dg
 
 from posewright import Project
 from posewright_assets.assets import project_assets
+from posewright_assets.automation import inbox_sensor, retraining_schedule
 from posewright_assets.resources import project_resource
 from posewright_assets.sensors import outside_runs_sensor
 from posewright_assets.tuning import TUNE, tuning
@@ -20,10 +21,12 @@ _LOOP = dg.define_asset_job(
 
 
 def project_definitions(project: Project) -> dg.Definitions:
+    inbox = [] if project.params.render else [inbox_sensor(project, _LOOP.name)]
     return dg.Definitions(
         assets=[*project_assets(project.runner()), tuning],
         jobs=[_LOOP, TUNE],
-        sensors=[outside_runs_sensor(project)],
+        schedules=[retraining_schedule(project, _LOOP.name)],
+        sensors=[outside_runs_sensor(project), *inbox],
         resources={"params": project_resource(project)},
         executor=dg.in_process_executor,  # a process per step would import PyTorch each time
     )

@@ -2,6 +2,7 @@
 
 import base64
 import mimetypes
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +13,14 @@ import dagster as dg
 from posewright.steps.step import Step
 from posewright.store.stamps import STAMP, hash_content
 from posewright.store.summary import Rows, Summary
+from posewright.web import PAGES_PORT, PAGES_URL
 
 VERSION_TAG = "dagster/data_version"
+_VIEWS = {
+    **dict.fromkeys(("reviews", "selected_poses", "pseudo_labels", "final_report"), "gallery"),
+    **dict.fromkeys(("promotion", "promoted_model"), "models"),
+    "cluster_partitions": "map",
+}
 
 
 def asset_key(step: Step) -> dg.AssetKey:
@@ -53,7 +60,12 @@ class Outcome:
 
     def _metadata(self, work: str) -> dict[str, Any]:
         folder = dg.MetadataValue.path(self.root / self.step.output)
-        return metadata_of(self.summary) | {"work": work, "folder": folder}
+        link = {}
+        if (view := _VIEWS.get(self.step.kind)) is not None:
+            pages = os.environ.get(PAGES_URL, f"http://127.0.0.1:{PAGES_PORT}")
+            query = f"view={view}" + f"&round={self.step.round}" * bool(self.step.round)
+            link["review page"] = dg.MetadataValue.url(f"{pages}/?{query}")
+        return link | metadata_of(self.summary) | {"work": work, "folder": folder}
 
     def _checks(self) -> list[dict[str, Any]]:
         check, verdict = self.step.check, self.summary.verdict

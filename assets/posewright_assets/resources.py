@@ -15,6 +15,8 @@ def project_resource(project: Project) -> dg.ResourceDefinition:
     @dg.resource(config_schema=_schema(), description="What is set here goes to params.yaml first.")
     def params(context: dg.InitResourceContext) -> Iterator[Project]:
         with plain_failures():
+            for line in project.take_inbox():
+                dg.get_dagster_logger().info(line)
             project.configure(dict(_flatten(context.resource_config)))
         try:
             yield project

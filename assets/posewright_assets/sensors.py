@@ -10,7 +10,9 @@ def outside_runs_sensor(project: Project) -> dg.SensorDefinition:
     @dg.sensor(minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING)
     def outside_runs(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Reports what `posewright run`, `dvc repro` or `dvc checkout` has put in the project."""
-        if context.instance.get_runs_count(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])):
+        # A run that was killed stays started, but holds no lock.
+        started = dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])
+        if project.busy and context.instance.get_runs_count(started):
             return dg.SensorResult(skip_reason="A run is reporting its own work.")
         outcomes = [Outcome(project.root, step) for step in project.runner().steps]
         latest = context.instance.get_latest_materialization_events(

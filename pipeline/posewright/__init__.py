@@ -7,10 +7,10 @@ from posewright.errors import UserError
 
 if TYPE_CHECKING:
     from posewright.models.model import Model
-    from posewright.steps.project import Project
+    from posewright.project import Project
 
 __all__ = ["Model", "Project", "UserError"]
-_HOMES = {"Model": "posewright.models.model", "Project": "posewright.steps.project"}
+_HOMES = {"Model": "posewright.models.model", "Project": "posewright.project"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,10 @@
 """Every parameter, with its default, range and meaning; and the recipes and presets."""
 
+import zoneinfo
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic_core import PydanticCustomError
 
 Auto = Literal["auto"]
 Recipe = Literal["default", "supervised", "semi", "weak", "weakc"]
@@ -71,7 +73,7 @@ class HeadParams(Section):
 
 
 class TrainingParams(Section):
-    steps: int = Field(default=1000, ge=1)
+    steps: int = Field(default=2200, ge=1)
     """Optimiser steps of the initial model."""
     passes: int = Field(default=30, ge=1)
     """No model does more steps than show it each view this often, so small projects end sooner."""
@@ -88,15 +90,15 @@ class TrainingParams(Section):
 
 
 class RetrainingParams(Section):
-    steps: int = Field(default=500, ge=1)
+    steps: int = Field(default=550, ge=1)
     """Steps that each round goes on training the general model."""
     stop: Auto | bool = "auto"
     """End the loop after a round that does not raise the area under validation's PCK curve."""
 
 
 class FinalParams(Section):
-    steps: int = Field(default=3000, ge=1)
-    """Steps of the final model, which starts afresh."""
+    steps: int = Field(default=4200, ge=1)
+    """Steps of the final model, counting those of the initial model and of the rounds."""
     blocks: int = Field(default=0, ge=0, le=64)
     """This many of the encoder's last blocks are then fine-tuned with it, on new views."""
     block_steps: int = Field(default=600, ge=1)
@@ -164,6 +166,44 @@ class BudgetParams(Section):
     """The share of the steps that is done; auto takes what `minutes` allows on this machine."""
 
 
+class PromotionParams(Section):
+    tolerance: float = Field(default=0, ge=0, le=100)
+    """Points of validation PCK by which a new model may be worse, and still be served."""
+    commit: bool = True
+    """Commit the project's own files to git whenever another model is served."""
+
+
+class ScheduleParams(Section):
+    cron: str | None = None
+    """When Dagster retrains, if anything has changed, such as "0 3 * * *"; null for never."""
+    timezone: str = "UTC"
+    """Of `cron`, such as Europe/Prague."""
+
+    @field_validator("cron")
+    @classmethod
+    def _five_fields(cls, cron: str | None) -> str | None:
+        if cron is None:
+            return None
+        from croniter import croniter
+
+        if len(cron.split()) != 5 or not croniter.is_valid(cron, strict=True):
+            raise PydanticCustomError("cron", "minute, hour, day, month and weekday, as 0 3 * * *")
+        return " ".join(cron.split())
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            return zoneinfo.ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise PydanticCustomError("zone", "an IANA time zone, such as Europe/Prague") from None
+
+
+class InboxParams(Section):
+    settle_seconds: float = Field(default=30, ge=0, le=86400)
+    """A folder of the inbox is whole once nothing in it has been written to for this long."""
+
+
 class ComputeParams(Section):
     device: Auto | Literal["cpu", "cuda"] = "auto"
     """auto takes CUDA where there is one."""
@@ -206,6 +246,9 @@ class Params(Section):
     retraining: RetrainingParams = RetrainingParams()
     final: FinalParams = FinalParams()
     budget: BudgetParams = BudgetParams()
+    promotion: PromotionParams = PromotionParams()
+    schedule: ScheduleParams = ScheduleParams()
+    inbox: InboxParams = InboxParams()
     compute: ComputeParams = ComputeParams()
     render: RenderParams | None = None
     """If given, the project renders the demo's figures in place of taking data from `add`."""
@@ -259,18 +302,19 @@ PRESETS: dict[str, dict[str, Any]] = {
         "encoder.image_size": 168,
         "features.views": 6,
         "features.pool_views": 2,
-        "training.steps": 250,
+        "training.steps": 550,
         "actions.steps": 5,
-        "retraining.steps": 100,
-        "final.steps": 800,
+        "retraining.steps": 200,
+        "final.steps": 1100,
     },
     "default": {},
     "best": {
         "encoder.name": "timm/vit_large_patch14_dinov2.lvd142m",
         "encoder.blocks": [20, 24],
-        "training.steps": 1500,
-        "retraining.steps": 1500,
-        "final.steps": 6000,
+        "features.pool_views": 4,
+        "training.steps": 2500,
+        "retraining.steps": 1800,
+        "final.steps": 8000,
         "final.blocks": 4,
     },
 }

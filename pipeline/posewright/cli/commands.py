@@ -8,14 +8,15 @@ from typing import Any
 
 from posewright.cli import text
 from posewright.errors import UserError
-from posewright.steps.project import Project
+from posewright.project import Project
 from posewright.store.params_file import parse_setting
+from posewright.store.summary import plain
 
 Result = tuple[dict[str, Any], str]
 
 
 def demo(args: Namespace) -> Result:
-    from posewright.steps.demo_project import run_demo
+    from posewright.cli.demo import run_demo
 
     project = run_demo(args.project / args.folder, _settings(args))
     state = project.status()
@@ -98,14 +99,56 @@ def status(args: Namespace) -> Result:
 def ui(args: Namespace) -> Result:
     from posewright.cli.ui import serve
 
-    project = Project.open(args.project)
-    project.runner()  # a mistake in params.yaml is better told here than in a browser
-    return {"url": serve(project.root, args.port)}, "The UI has stopped."
+    urls = serve(Project.open(args.project), args.host, args.review_port, args.port)
+    return urls, "The UI has stopped."
+
+
+def review(args: Namespace) -> Result:
+    from posewright.cli.ui import serve
+
+    return serve(Project.open(args.project), args.host, args.port, None), "The page has stopped."
 
 
 def explain(args: Namespace) -> Result:
-    lineage = Project.open(args.project).explain(args.image)
-    return asdict(lineage), text.lineage(lineage)
+    project = Project.open(args.project)
+    if args.against:
+        if args.image:
+            raise UserError("--against compares two models, and takes no image.")
+        difference = project.compare(args.model or "served", args.against)
+        return vars(difference), text.difference(difference)
+    if args.image:
+        lineage = project.explain(args.image, args.model)
+        return vars(lineage), text.lineage(lineage)
+    model = project.labels_of(args.model or "served")
+    return model, text.labels(model)
+
+
+def query(args: Namespace) -> Result:
+    rows = plain(Project.open(args.project).catalog().rows(args.sql))
+    return {"rows": rows}, text.table(rows)
+
+
+def queue(args: Namespace) -> Result:
+    rows = Project.open(args.project).label_next(args.count)
+    return {"samples": rows}, text.table(rows) if rows else "No candidate waits for a review."
+
+
+def models(args: Namespace) -> Result:
+    catalog = Project.open(args.project).catalog()
+    events, served = catalog.rows("from promotions"), catalog.history.log().served
+    shown = [{key: row[key] for key in ("number", "model", "event", "reason")} for row in events]
+    said = f"{text.table(shown)}\nServed: {served}" if events else "No model has been trained yet."
+    return {"served": served, "events": events, "models": catalog.models}, said
+
+
+def promote(args: Namespace) -> Result:
+    event = Project.open(args.project).promote(args.model)
+    return event.model_dump(), f"Model {event.model} is served, in place of {event.against}."
+
+
+def rollback(args: Namespace) -> Result:
+    event = Project.open(args.project).rollback(args.model)
+    return event.model_dump(), f"Model {event.model} is served again, in place of {event.against}."
 
 
 def predict(args: Namespace) -> Result:

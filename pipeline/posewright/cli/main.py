@@ -11,6 +11,7 @@ from pathlib import Path
 from posewright.data.roles import ROLES
 from posewright.errors import UserError
 from posewright.params import PRESETS, RECIPES, TRIALS
+from posewright.web import PAGES_PORT
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -33,7 +34,7 @@ def main(argv: list[str] | None = None) -> int:
         log.handlers.clear()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # file names can hold any byte
-    print(json.dumps(result, allow_nan=False) if args.json else text)
+    print(json.dumps(result, allow_nan=False, default=str) if args.json else text)
     return 0
 
 
@@ -89,11 +90,34 @@ def _parser() -> argparse.ArgumentParser:
 
     command("status", "show where the project stands")
 
-    ui = command("ui", "serve the Dagster UI on 127.0.0.1")
-    ui.add_argument("--port", type=int, default=3000)
+    def served(name: str, what: str) -> argparse.ArgumentParser:
+        sub = command(name, what)
+        host = "of the review page; any other than 127.0.0.1 is guarded by a token"
+        sub.add_argument("--host", default="127.0.0.1", help=host)
+        return sub
 
-    explain = command("explain", "show where a sample's label came from")
-    explain.add_argument("image", metavar="IMAGE", help="a file, a file's name or a sample's id")
+    ui = served("ui", "serve the Dagster UI and the review page")
+    ui.add_argument("--port", type=int, default=3000, help="Dagster's")
+    ui.add_argument("--review-port", type=int, help="default: the next port, if that is free")
+    served("review", "serve the review page alone").add_argument(
+        "--port", type=int, default=PAGES_PORT
+    )
+
+    explain = command("explain", "show where a label came from, or which labels made a model")
+    image = "a file, a file's name or a sample's id"
+    explain.add_argument("image", nargs="?", metavar="IMAGE", help=image)
+    explain.add_argument("--model", metavar="HASH", help="of any run; or `served`")
+    explain.add_argument("--against", metavar="HASH", help="compare the two training sets")
+
+    command("query", "ask the ledgers and training sets in SQL").add_argument("sql", metavar="SQL")
+    queue = command("queue", "list the samples whose correction would help most")
+    queue.add_argument("--count", type=int, default=20)
+    command("models", "list the final models, and what the gate said of each")
+    for name, what in {
+        "promote": "serve the latest final model, whatever the gate said",
+        "rollback": "serve the model before again",
+    }.items():
+        command(name, what).add_argument("model", nargs="?", metavar="HASH", help="another one")
 
     predict = command("predict", "write poses for an image or a folder", ranged=True)
     predict.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .csv file")

@@ -2,15 +2,17 @@
 
 import shlex
 import sys
+from collections import Counter
 from pathlib import Path
 from shutil import which
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from posewright.project import Status
 from posewright.steps.graph import REPORT
-from posewright.steps.project import Status
+from posewright.store.summary import Rows
 
 if TYPE_CHECKING:
-    from posewright.steps.lineage import Lineage
+    from posewright.audit.lineage import Difference, Lineage
     from posewright.steps.scoring import Evaluation
 
 _SHOWN = 10
@@ -32,6 +34,11 @@ def status(state: Status) -> str:
         for row in reports
     ]
     lines.append(f"Model: {state.model or 'none yet'}")
+    if state.promotion and state.promotion["event"] == "refused":
+        lines.append(
+            f"The latest, {state.promotion['model']}, is not served: {state.promotion['reason']}."
+        )
+    lines += some([f"Inbox: {problem}" for problem in state.inbox])
     stale = f"{len(state.stale)} steps are stale, from {''.join(state.stale[:1])} on."
     return "\n".join([*lines, stale if state.stale else "Everything is up to date."])
 
@@ -55,10 +62,9 @@ def lineage(found: "Lineage") -> str:
     several = len(found.samples) > 1
     lines += [f"The image also holds {', '.join(found.samples[1:])}."] if several else []
     for row in found.decisions:
-        if row["cluster"] is not None:  # the candidate that the selector liked most
-            count = sum(
-                (o["round"], o["sample"]) == (row["round"], row["sample"]) for o in found.decisions
-            )
+        if row["best"]:
+            own = (o for o in found.decisions if o["sample"] == row["sample"])
+            count = len({other["rank"] for other in own if other["round"] == row["round"]})
             which = f", sample {row['sample']}" * several
             outlier = ", an outlier" if row["outlier"] else ""
             lines += [
@@ -69,12 +75,48 @@ def lineage(found: "Lineage") -> str:
                 f"  cluster {row['cluster']}{outlier}, "
                 f"log Bayes factor {_number(row['log_bayes_factor'])}",
             ]
+            lines += [f"  reviewed by {row['reviewer']}, {row['reviewed_at']}"] * bool(
+                row["reviewer"]
+            )
     lines.append("Trained on by:" if found.trained else "No model was trained on it.")
     for model in found.trained:
-        label = f"the pseudo-label of round {model['round']}" if model["round"] else "its label"
+        label = f"its {model['kind']}" + f" of round {model['round']}" * bool(model["round"])
         label += f" for {model['sample']}" * several
-        lines.append(f"  {model['model']}  {model['step']}, with {label}")
+        lines.append(
+            f"  {model['model']}  {model['step']}, with {label}" + " (served)" * model["served"]
+        )
     return "\n".join(lines)
+
+
+def labels(model: dict[str, Any]) -> str:
+    """Of `labels_of`."""
+    keys = ("kind", "round", "proposed_by", "selector", "reviewer")
+    counts = Counter(tuple(label[key] for key in keys) for label in model["labels"])
+    rows = [dict(zip(keys, kind, strict=True)) | {"samples": n} for kind, n in counts.most_common()]
+    parent = f" It started from {model['parent']}." * bool(model["parent"])
+    head = f"Model {model['model']} is from the step {model['step']}.{parent} It trained on:"
+    return f"{head}\n{table(rows)}\n--json lists each sample."
+
+
+def difference(found: "Difference") -> str:
+    lines = [f"{found.model} against {found.against}: {found.same} labels are the same."]
+    for name in ("added", "removed", "changed"):
+        rows = getattr(found, name)
+        listed = [
+            f"  {row['source']}: {row['kind']}, {row['joints']} joints"
+            + (f", moved up to {row['moved']:g} px" if row.get("moved") else "")
+            for row in rows
+        ]
+        lines += [f"{len(rows)} {name}", *some(listed)]
+    return "\n".join(lines)
+
+
+def table(rows: Rows) -> str:
+    if not rows:
+        return "No rows."
+    cells = [list(rows[0]), *(["-" if v is None else str(v) for v in row.values()] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def where_to_look(folder: str, image: str) -> str:

@@ -34,8 +34,8 @@ def choose_validation(
     """The `validation` column, with `fresh` rows of the lowest ids making it a tenth of all.
 
     An image, and with `videos` a video, goes to one side whole. Only where a single video has
-    most of the labels do its last frames validate, until there is another choice. No sample
-    that has been trained on moves to validation, unless there would be none.
+    most of the labels do its last frames validate. No sample ever leaves validation, and none
+    that has been trained on joins it, unless there would be none.
     """
     group = labelled["video"].fillna(labelled["image"]) if videos else labelled["image"]
     before = labelled["validation"].astype(float).mask(fresh)
@@ -53,9 +53,9 @@ def choose_validation(
             held += size
     if not held and min(sizes.values(), default=total) <= total / 2:
         chosen.append(min(sizes, key=sizes.__getitem__))
-    if held or chosen:
-        return whole | group.isin(chosen)
     held_out = before.groupby(labelled["image"]).transform("max") == 1
+    if held or chosen:
+        return whole | held_out | group.isin(chosen)
     last = labelled[(fresh | free) & ~held_out].sort_values(["frame", "sample"], ascending=False)
     images = last["image"].head(max(0, wanted - int(held_out.sum())))
     enlarged = held_out | labelled["image"].isin(images)

@@ -104,6 +104,21 @@ def mean_error(predicted: Poses, truth: Poses) -> float | None:
     return float(np.nanmean(errors)) if np.isfinite(errors).any() else None
 
 
+def shape_distances(pose: Array, others: Poses) -> Array:
+    """(others,) from 0 to 2, over the shared joints, wherever the poses stand and however large.
+
+    NaN where under half of the pose's joints are shared.
+    """
+    shared = (known(others) & known(pose))[..., None]
+    counts, shapes = shared.sum(axis=1, keepdims=True), []
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for points in (np.where(shared, pose, 0), np.where(shared, others, 0)):
+            centred = shared * (points - points.sum(axis=1, keepdims=True) / counts)
+            shapes.append(centred / np.linalg.norm(centred, axis=(1, 2), keepdims=True))
+    distances = np.linalg.norm(shapes[0] - shapes[1], axis=(1, 2))
+    return np.where(2 * counts.ravel() >= known(pose).sum(), distances, np.nan)
+
+
 def precision(kept: Poses, truth: Poses, skeleton: Skeleton) -> float | None:
     """PCK@0.2 in percent, over only the joints that `kept` gives a position."""
     return percent(joint_hits(kept, truth, skeleton)[known(kept)])

@@ -39,7 +39,7 @@ ImageLike = str | PathLike[str] | Array
 class Card(BaseModel):
     """The contents of `model.json`."""
 
-    version: Literal[3] = 3
+    version: Literal[4] = 4
     kind: Literal["heatmap"] = "heatmap"
     hash: str = ""
     """Of the trained weights. The ledger names models by it."""
@@ -47,6 +47,8 @@ class Card(BaseModel):
     """Hash of the samples and poses in `training_set.parquet`."""
     parent: str | None
     """The model whose weights this one started from."""
+    earlier_steps: int
+    """Of that model and its ancestors."""
     seed: int
     skeleton: Skeleton
     encoder: EncoderParams

@@ -30,15 +30,14 @@ class Muon(torch.optim.AdamW):
         self._alike: dict[torch.Size, list[nn.Parameter]] = defaultdict(list)
         for matrix in matrices:
             self._alike[matrix.shape].append(matrix)
-        self._momenta: dict[torch.Size, Tensor] = {}
+        self.momenta = [torch.zeros_like(torch.stack([*alike])) for alike in self._alike.values()]
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
         rate, decay = (self.param_groups[0][key] for key in ("lr", "weight_decay"))
         with torch.no_grad():
-            for shape, matrices in self._alike.items():
+            for (shape, matrices), momentum in zip(self._alike.items(), self.momenta, strict=True):
                 gradients = torch.stack([torch.as_tensor(matrix.grad) for matrix in matrices])
-                momentum = self._momenta.setdefault(shape, torch.zeros_like(gradients))
                 momentum.lerp_(gradients, 1 - _MOMENTUM)
                 updates = orthogonalised(gradients.lerp_(momentum, _MOMENTUM).to(self._dtype))
                 size = rate * _ADAMW_RMS * max(shape) ** 0.5

@@ -2,8 +2,10 @@
 
 import logging
 import math
+import time
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import lightning
@@ -14,6 +16,7 @@ from torch import Tensor
 
 from posewright.data.poses import Array, Poses
 from posewright.models.bank import FeatureBank, Subject
+from posewright.models.checkpoints import read_checkpoint, restore, save_checkpoint, weights_in
 from posewright.models.head import Head, heatmap_loss
 from posewright.models.muon import Muon
 from posewright.models.views import to_frame, to_view
@@ -22,6 +25,7 @@ from posewright.progress import progress
 
 _PRECISIONS: dict[str, Any] = {"fp32": "32-true", "bf16": "bf16-mixed", "fp16": "16-mixed"}
 _WARM_UP = 0.1
+CHECKPOINT_SECONDS = 15.0
 
 
 class Examples(NamedTuple):
@@ -41,12 +45,25 @@ class _Fitting(lightning.LightningModule):
         examples: Examples,
         params: TrainingParams,
         block_rate: float,
+        checkpoint: Path | None,
     ) -> None:
         super().__init__()
         self.head, self.blocks, self.bank = head, bank.encoder.tuned, bank
         self.subjects, self.params, self.block_rate = examples.subjects, params, block_rate
         self.framed = to_frame(examples.poses, np.stack([each.box for each in self.subjects]))
-        self.losses: list[float] = []
+        self.checkpoint, self.saved_at = checkpoint, time.monotonic()
+        self.resumed = read_checkpoint(checkpoint)
+        self.losses: list[float] = self.resumed["losses"].tolist() if self.resumed else []
+
+    def on_train_start(self) -> None:
+        if self.resumed:
+            restore(self.resumed, self, self.muon)
+
+    def on_train_batch_end(self, *_: Any, **__: Any) -> None:
+        due = time.monotonic() - self.saved_at >= CHECKPOINT_SECONDS
+        if self.checkpoint and (due or len(self.losses) == self.params.steps):
+            save_checkpoint(self.checkpoint, self, self.muon, self.losses)
+            self.saved_at = time.monotonic()
 
     def training_step(self, batch: Array) -> Tensor:
         with torch.autocast(self.device.type, enabled=False):  # the encoder has its own precision
@@ -65,7 +82,8 @@ class _Fitting(lightning.LightningModule):
     def configure_optimizers(self) -> Any:
         hidden = self.head.hidden_weights()
         others = [p for p in self.head.parameters() if all(p is not weight for weight in hidden)]
-        optimizer = Muon(
+        first = len(self.losses)
+        self.muon = Muon(
             hidden,
             [{"params": others}, {"params": [*self.blocks.parameters()], "lr": self.block_rate}],
             self.params.learning_rate,
@@ -74,11 +92,11 @@ class _Fitting(lightning.LightningModule):
         )
 
         def one_cycle(step: int) -> float:
-            done = (step + 0.5) / self.params.steps
+            done = (first + step + 0.5) / self.params.steps
             return min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
 
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, one_cycle)
-        return [optimizer], [{"scheduler": schedule, "interval": "step"}]
+        schedule = torch.optim.lr_scheduler.LambdaLR(self.muon, one_cycle)
+        return [self.muon], [{"scheduler": schedule, "interval": "step"}]
 
 
 def train_head(
@@ -88,10 +106,19 @@ def train_head(
     params: TrainingParams,
     seed: int,
     block_rate: float = 0,
+    checkpoint: Path | None = None,
 ) -> list[float]:
-    """Train in place for `params.steps` steps, and return each step's loss."""
+    """Train in place for `params.steps` steps, and return each step's loss.
+
+    It goes on from `checkpoint`, which must be of this very training, and keeps that up to date.
+    """
     hardware = bank.encoder.hardware
-    fitting = _Fitting(head.train(), bank, examples, params, block_rate)
+    fitting = _Fitting(head.train(), bank, examples, params, block_rate, checkpoint)
+    if done := len(fitting.losses):
+        logging.getLogger("posewright").info("  resuming at step %d of %d", done, params.steps)
+    if done == params.steps:
+        fitting.load_state_dict(weights_in(fitting.resumed))
+        return fitting.to(hardware.device).eval().losses
     torch.manual_seed(seed)
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -101,16 +128,18 @@ def train_head(
             accelerator=hardware.device,
             devices=1,
             precision=_PRECISIONS[hardware.precision],
-            max_steps=params.steps,
+            max_steps=params.steps - done,
             deterministic="warn" if hardware.device == "cuda" else None,
             barebones=True,
             plugins=[LightningEnvironment()],  # one process, even inside a SLURM or MPI job
-        ).fit(fitting, batches(examples, params, seed))
+        ).fit(fitting, batches(examples, params, seed, done))
     fitting.to(hardware.device).eval()
     return fitting.losses
 
 
-def batches(examples: Examples, params: TrainingParams, seed: int) -> Iterator[Array]:
+def batches(
+    examples: Examples, params: TrainingParams, seed: int, first: int = 0
+) -> Iterator[Array]:
     """(batch, 2) rows and view numbers: every view of every subject, in shuffled passes."""
     rng, pseudo = np.random.default_rng(seed), examples.pseudo
     total = params.steps * params.batch_size
@@ -124,4 +153,4 @@ def batches(examples: Examples, params: TrainingParams, seed: int) -> Iterator[A
             passes = [rng.permutation(count) for _ in range(math.ceil(needed / count))]
             places, numbers = np.divmod(np.concatenate(passes)[:needed], views)
             drawn[turns == kind] = np.column_stack([rows[places], numbers])
-    yield from progress(drawn.reshape(params.steps, -1, 2), "training")
+    yield from progress(drawn.reshape(params.steps, -1, 2)[first:], "training")

@@ -65,8 +65,12 @@ def kept_poses(decisions: pd.DataFrame, joints: int) -> pd.DataFrame:
     return with_poses(rows, np.where(kept[..., None], poses_of(rows, joints), np.nan))
 
 
+def decision_of(kept: Array) -> Array:
+    return np.select([kept.all(axis=1), kept.any(axis=1)], [ACCEPTED, PARTIAL], REJECTED)
+
+
 def _decided(candidates: pd.DataFrame, kept: Array, reasons: Array) -> pd.DataFrame:
     subject = candidates["subject"].to_numpy(bool)
     kept, reasons = kept & subject[:, None], np.where(subject, reasons, _NO_SUBJECT)
-    decision = np.select([kept.all(axis=1), kept.any(axis=1)], [ACCEPTED, PARTIAL], REJECTED)
-    return candidates.assign(kept=as_column(kept, candidates), decision=decision, reason=reasons)
+    flags = as_column(kept, candidates)
+    return candidates.assign(kept=flags, decision=decision_of(kept), reason=reasons)

@@ -16,17 +16,17 @@ from posewright.models.speed import Speeds, measure
 from posewright.models.views import PLAIN_VIEWS
 from posewright.params import Params
 from posewright.steps.encoding import open_encoder
+from posewright.steps.holding_out import STEPS_SHARE
 from posewright.steps.step import Task
 from posewright.steps.task_data import skeleton_of, table
 from posewright.store.files import write_json
-from posewright.store.plan import EFFORT, Plan, views_at
+from posewright.store.plan import EFFORT, Plan, final_steps, views_at
 from posewright.store.summary import Summary
 
 log = logging.getLogger("posewright")
 
 _EFFORTS = [twentieths / 20 for twentieths in range(20, 1, -1)]
 _SUBJECTS_FOUND = 1.4  # in an image without boxes
-_HELD_OUT = 1.5  # the steps of the four held-out models, over the general one's
 _DETECTOR_FLOP = 2.5e10
 _READ_PER_STEP = 12  # views that a head reads and decodes in the time of one step on 16
 _SAMPLE_SECONDS = 0.02  # features, clusters and tables, for each sample in each round
@@ -80,17 +80,14 @@ def estimate(params: Params, work: Work, speeds: Speeds, effort: float) -> float
         plan.steps(section.steps, work.labelled, work.pool, params.training)
         for section in (params.retraining, params.final)
     )
-    steps = (
-        initial + rounds * again + final + (rounds + 1) * actions * params.actions.steps * effort
-    )
+    steps: float = initial + rounds * again
+    steps += final_steps(final, int(steps)) + (rounds + 1) * actions * params.actions.steps * effort
     proposed = rounds * work.pool
     if rounds and params.selection.method == "learned":
-        steps += _HELD_OUT * (initial + (rounds - 1) * again)
+        steps += STEPS_SHARE * (initial + (rounds - 1) * again)
         proposed += rounds * work.labelled
     read = proposed * (min(params.candidates.views, plan.pool_views) + PLAIN_VIEWS)
-    read += PLAIN_VIEWS * (
-        (rounds + 2) * work.test + (rounds + 1) * (actions + 6) * work.labelled / 10
-    )
+    read += PLAIN_VIEWS * ((rounds + 2) * work.test + (rounds + 1) * 6 * work.labelled / 10)
     if params.final.blocks:
         tuned = min(1, params.final.blocks / max(params.encoder.blocks))
         seen = params.final.block_steps * final / params.final.steps * params.training.batch_size

@@ -18,12 +18,12 @@ DEMO_PARAMS: dict[str, Any] = {
     "subjects.finder": "whole",
     "encoder.name": SMALL_ENCODER,
     "encoder.image_size": 126,
-    "training.steps": 400,
+    "training.steps": 600,
     "actions.min_labels": 5,
     "actions.steps": 10,
     "selection.precision": 0.9,
-    "retraining.steps": 200,
-    "final.steps": 1000,
+    "retraining.steps": 300,
+    "final.steps": 1600,
 }
 
 

@@ -12,7 +12,7 @@ from posewright.models.folder import LOSS
 from posewright.params import RECIPES
 from posewright.steps.graph import FINAL, REPORT
 from posewright.steps.step import Step
-from posewright.store.layout import METRICS
+from posewright.store.layout import METRICS, PROMOTIONS
 
 _COMMAND = "posewright step"
 _HEADER = f"# Posewright rewrites each `{_COMMAND}` stage from params.yaml, and keeps your own.\n"
@@ -65,6 +65,9 @@ def _stage(step: Step) -> dict[str, Any]:
         ),
         "params": list(dict.fromkeys([*recipe, *step.params])),
         # DVC would otherwise delete the output first, and with it the stamp that allows a skip.
-        "outs": [{step.output: {"persist": True}}],
+        "outs": [
+            {path: {"persist": True} | ({"cache": False} if path == PROMOTIONS else {})}
+            for path in (step.output, *step.keeps)
+        ],
     }
     return {key: value for key, value in stage.items() if value}

@@ -16,6 +16,7 @@ from posewright.data.poses import BOX, poses_of
 from posewright.errors import UserError
 from posewright.steps.graph import data_folder
 from posewright.steps.runner import Runner
+from posewright.steps.task_data import after_reviews
 from posewright.store.layout import IMAGES, PSEUDO_LABELS
 from posewright.store.ledger import read_ledger
 from posewright.store.sources import Sources
@@ -27,7 +28,7 @@ _FORMATS: dict[str, tuple[Callable[[Export, Path], None], str, str | None]] = {
     "deeplabcut": (deeplabcut.write, "config.yaml", None),
     "sleap": (sleap.write, "labels.pkg.slp", ".slp"),
 }
-_TRACE = ["round", "rank", "model", "selector", "decision"]
+_TRACE = ["round", "rank", "model", "selector", "decision", "reviewer"]
 
 
 @dataclass(frozen=True)
@@ -82,11 +83,14 @@ def _gather(runner: Runner) -> Export:
         labels.setdefault(image, []).append(
             Label(pose, box, {"sample": sample, "pseudo_label": False})
         )
-    pseudo = _pseudo_labels(runner, export.problems)
+    pseudo = _pseudo_labels(runner, joints, export.problems)
     for row, pose in zip(pseudo.to_dict("records"), poses_of(pseudo, joints), strict=True):
         trace: dict[str, Any] = {"sample": row["sample"], "pseudo_label": True}
         box = np.array([row[side] for side in BOX])
-        label = Label(pose, box, trace | {key: row[key] for key in _TRACE}, row["probability"])
+        trace |= {key: row[key] for key in _TRACE if not pd.isna(row[key])}
+        # Only the joints of a review can have come without a round.
+        sure = np.ones(joints) if np.isscalar(row["probability"]) else row["probability"]
+        label = Label(pose, box, trace, sure)
         labels.setdefault(row["image"], []).append(label)
 
     shown = samples[samples["image"].isin(labels)].drop_duplicates("image").sort_values("source")
@@ -99,20 +103,21 @@ def _gather(runner: Runner) -> Export:
     return export
 
 
-def _pseudo_labels(runner: Runner, problems: list[str]) -> pd.DataFrame:
-    """The last round's, each with its row of the ledger."""
-    rounds = [step for step in runner.steps if step.kind == "pseudo_labels"]
-    none = pd.DataFrame(columns=["x", "y"])
-    if not (rounds and (runner.root / rounds[0].output).exists()):
+def _pseudo_labels(runner: Runner, joints: int, problems: list[str]) -> pd.DataFrame:
+    """What the final model trains on beside the labels, each with its row of the ledger."""
+    final, none = runner.step("final_model"), pd.DataFrame(columns=["x", "y"])
+    folder, reviews = (runner.root / final.inputs[name] for name in ("labels", "reviews"))
+    if not folder.exists():
         return none
-    if rounds[-1] in runner.stale():
+    if any(final.reads(step.output) for step in runner.stale()):
         problems.append(
             "The pseudo-labels are stale, and were left out. `posewright run` renews them."
         )
         return none
-    labels = pd.read_parquet(runner.root / rounds[-1].output / PSEUDO_LABELS)
-    if labels.empty:
-        return none
-    ledger = read_ledger(runner.root / step.output for step in rounds)
-    kept = ledger[ledger["decision"] != "rejected"][["sample", "probability", *_TRACE]]
-    return labels.merge(kept, on=["sample", "round"], validate="one_to_one")
+    labels = after_reviews(
+        pd.read_parquet(folder / PSEUDO_LABELS), pd.read_parquet(reviews), joints
+    )
+    ledger = read_ledger(runner.root / step.output for step in runner.steps)
+    kept = ledger[ledger["best"].astype(bool)].astype({"rank": object})
+    kept = kept[["sample", "probability", *_TRACE]].drop(columns="reviewer")
+    return labels.merge(kept, "left", on=["sample", "round"], validate="one_to_one")

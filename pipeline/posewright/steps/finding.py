@@ -15,6 +15,7 @@ from posewright.steps.step import Task
 from posewright.steps.task_data import draw, skeleton_of, table
 from posewright.store.files import hash_value, replacing
 from posewright.store.layout import FOUND, SUBJECTS
+from posewright.store.schemas import ROWS_IN_GROUP
 from posewright.store.stamps import code_version, hash_content
 from posewright.store.summary import Summary
 
@@ -63,7 +64,7 @@ def find_subjects(task: Task) -> Summary:
         empty += not (doubt < UNSEEN).any()
     framed = _framed(rows, picked)
     subjects = pd.concat([part for part in (given, framed) if len(part)]).sort_values("sample")
-    subjects.to_parquet(task.out / SUBJECTS, index=False)
+    subjects.to_parquet(task.out / SUBJECTS, index=False, row_group_size=ROWS_IN_GROUP)
     facts = {
         "with a given box": int(samples["boxed"].sum()),
         "images searched": len(groups),

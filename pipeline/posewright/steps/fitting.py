@@ -3,18 +3,19 @@
 import copy
 import hashlib
 import math
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from posewright.data.poses import Poses, poses_of
+from posewright.data.poses import Poses, poses_of, with_poses
 from posewright.evaluation.figures import curves
 from posewright.evaluation.metrics import pck, pck_area
 from posewright.models.bank import subjects_of
 from posewright.models.finder import Finder
-from posewright.models.folder import LOSS, TRAINING_SET
+from posewright.models.folder import LOSS, TRAINING_SET, VALIDATION
 from posewright.models.heatmaps import cached_poses
 from posewright.models.model import Card, Model, new_head
 from posewright.models.training import Examples, train_head
@@ -22,6 +23,8 @@ from posewright.params import FinalParams
 from posewright.steps.encoding import open_bank
 from posewright.steps.step import Task
 from posewright.steps.task_data import draw, plan_of, table
+from posewright.store.ledger import typed
+from posewright.store.schemas import PSEUDO_LABEL, ROWS_IN_GROUP, TRAINING_COLUMNS
 from posewright.store.summary import Summary
 
 _LOSS_POINTS = 50
@@ -43,30 +46,29 @@ class Trainer:
         self.joints = len(self.bank.skeleton.joints)
         self.validation = table(task, "validation")
         self.seed = (task.params.seed + 1_000_003 * task.round) % 2**32
+        self._trainings = count()
 
     def load(self, folder: Path) -> Model:
         return Model.load(folder, encoder=self.bank.encoder)
 
-    def fit(
-        self,
-        rows: pd.DataFrame,
-        steps: float,
-        parent: Model | None = None,
-        pool: int | None = None,
-        **changes: Any,
-    ) -> Fitted:
-        """Train on `rows`, afresh or from `parent`, with `changes` to the training parameters.
+    def steps(self, wanted: float, rows: pd.DataFrame, pool: int | None = None) -> int:
+        """Within the plan. With `pool`, as if that many pseudo-labels were among `rows`."""
+        pseudo = int((rows["kind"] == PSEUDO_LABEL).sum())
+        counts = len(rows) - pseudo, pseudo if pool is None else pool
+        return self.plan.steps(wanted, *counts, self.task.params.training)
 
-        With `pool`, it trains as long as if that many pseudo-labels were among `rows`.
-        """
+    def fit(
+        self, rows: pd.DataFrame, steps: int, parent: Model | None = None, **changes: Any
+    ) -> Fitted:
+        """Train on `rows`, afresh or from `parent`, with `changes` to the training parameters."""
         params, bank = self.task.params, self.bank
         examples = self._examples(rows)
-        pool = examples.pseudo.sum() if pool is None else pool
-        steps = self.plan.steps(steps, (~examples.pseudo).sum(), pool, params.training)
         contents = "".join(rows["sample"]).encode() + examples.poses.tobytes()
         card = Card(
             training_set=hashlib.sha256(contents).hexdigest()[:16],
             parent=parent.card.hash if parent else None,
+            earlier_steps=parent.card.earlier_steps + parent.card.training.steps if parent else 0,
+            usual_confidence=parent.card.usual_confidence if parent else 0,
             seed=self.seed,
             skeleton=bank.skeleton,
             encoder=params.encoder.model_copy(update={"weights": None}),
@@ -79,7 +81,9 @@ class Trainer:
             if parent
             else new_head(card.head, bank.encoder, bank.skeleton, self.seed)
         )
-        losses = train_head(head, bank, examples, card.training, self.seed)
+        losses = train_head(
+            head, bank, examples, card.training, self.seed, checkpoint=self._checkpoint()
+        )
         return Fitted(Model(card, bank.encoder, head, self.finder), rows, losses)
 
     def tune_blocks(self, fitted: Fitted, params: FinalParams) -> None:
@@ -87,7 +91,8 @@ class Trainer:
         model, card = fitted.model, fitted.model.card
         model.encoder = model.encoder.for_tuning(params.blocks)
         card.blocks = len(model.encoder.tuned)
-        card.block_steps = math.ceil(params.block_steps * card.training.steps / params.steps)
+        share = min(1, (card.earlier_steps + card.training.steps) / params.steps)
+        card.block_steps = math.ceil(params.block_steps * share)
         rate = _HEAD_WITH_BLOCKS * card.training.learning_rate
         training = card.training.model_copy(
             update={"steps": card.block_steps, "learning_rate": rate}
@@ -97,29 +102,44 @@ class Trainer:
         )
         bank = self.bank.through(model.encoder)
         fitted.losses.extend(
-            train_head(model.head, bank, examples, training, self.seed, params.block_rate)
+            train_head(
+                model.head,
+                bank,
+                examples,
+                training,
+                self.seed,
+                params.block_rate,
+                self._checkpoint(),
+            )
         )
 
-    def predict(self, model: Model, rows: pd.DataFrame) -> Poses:
-        return cached_poses(model.head, self.bank.through(model.encoder), subjects_of(rows))[0]
+    def save(
+        self, fitted: Fitted, folder: Path, *, alone: bool = False, action: str | None = None
+    ) -> Poses:
+        """Validate the model and write it. Returns its poses for the validation samples.
 
-    def save(self, fitted: Fitted, folder: Path, *, alone: bool = False) -> Poses:
-        """Validate the model and write it. Returns its poses for the validation samples."""
+        An action's model is validated on that `action`, and keeps its parent's usual confidence.
+        """
         model, rows, validation = fitted.model, fitted.rows, self.validation
-        usual = validation if len(validation) else rows.head(_USUAL_OF)
+        validation = validation if action is None else validation[validation["action"] == action]
+        usual = validation if len(validation) or action else rows.head(_USUAL_OF)
         bank = self.bank.through(model.encoder)
         poses, confidence = cached_poses(model.head, bank, subjects_of(usual))
         poses = poses[: len(validation)]
-        model.card.usual_confidence = round(float(np.median(confidence.mean(axis=1))), 4)
+        if action is None:
+            model.card.usual_confidence = round(float(np.median(confidence.mean(axis=1))), 4)
         scored = poses, poses_of(validation, self.joints), bank.skeleton
         model.card.validation_pck, model.card.validation_area = pck(*scored).pck, pck_area(*scored)
         model.save(folder, alone=alone)
-        rows[["sample", "round", "x", "y"]].to_parquet(folder / TRAINING_SET, index=False)
+        used = typed(rows.assign(model=model.card.hash), TRAINING_COLUMNS).sort_values("sample")
+        used.to_parquet(folder / TRAINING_SET, index=False, row_group_size=ROWS_IN_GROUP)
+        truth = validation[["sample"]].assign(true_x=validation["x"], true_y=validation["y"])
+        with_poses(truth, poses).to_parquet(folder / VALIDATION, index=False)
         _curve(fitted.losses).to_csv(folder / LOSS, index_label="step")
         return poses
 
     def summarise(self, fitted: Fitted, validated: Poses) -> Summary:
-        card, pseudo = fitted.model.card, int((fitted.rows["round"] > 0).sum())
+        card, pseudo = fitted.model.card, int((fitted.rows["kind"] == PSEUDO_LABEL).sum())
         labels, loss = len(fitted.rows) - pseudo, {"training": _curve(fitted.losses)}
         return Summary(
             f"Trained on {labels} labels and {pseudo} pseudo-labels.",
@@ -135,8 +155,14 @@ class Trainer:
             | draw(self.task, "validation", self.validation, validated),
         )
 
+    def _checkpoint(self) -> Path | None:
+        """A step trains its models in the same order each time."""
+        folder = self.task.checkpoints
+        return folder and folder / f"{next(self._trainings)}.safetensors"
+
     def _examples(self, rows: pd.DataFrame) -> Examples:
-        pseudo, views = rows["round"].to_numpy() > 0, (self.plan.views, self.plan.pool_views)
+        pseudo = (rows["kind"] == PSEUDO_LABEL).to_numpy()
+        views = self.plan.views, self.plan.pool_views
         return Examples(subjects_of(rows), poses_of(rows, self.joints), pseudo, *views)
 
 

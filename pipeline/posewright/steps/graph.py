@@ -2,7 +2,19 @@
 
 from posewright.params import Params
 from posewright.steps.step import Check, Step
-from posewright.store.layout import COPIES, DATA, ENTRIES, OUTPUTS, SEALED, SKELETON, SUBJECTS
+from posewright.store.layout import (
+    COPIES,
+    DATA,
+    ENTRIES,
+    HISTORY,
+    OUTPUTS,
+    PROMOTIONS,
+    REVIEWED,
+    REVIEWS,
+    SEALED,
+    SKELETON,
+    SUBJECTS,
+)
 from posewright.store.loop_state import STATE
 from posewright.store.plan import EFFORT, PLAN
 
@@ -10,6 +22,9 @@ SOURCES = "The images, poses and tags as they were added. One row is one image i
 DISJOINT = Check("disjoint", "No image is in two splits.", blocking=True)
 NO_WORSE = Check(
     "no_worse_on_validation", "Validation PCK is at least the previous model's.", blocking=False
+)
+SERVED = Check(
+    "served", "The final model is no worse than the one that was served.", blocking=False
 )
 PROMOTED = f"{OUTPUTS}/promoted_model"
 FINAL = f"{OUTPUTS}/final_model"
@@ -27,6 +42,14 @@ _COSTING = (
     *("actions", "candidates", "retraining", "final"),
 )
 _POOL = {"pool": f"{_SPLITS}/pool.parquet"}
+_REVIEWED = {"reviews": f"{OUTPUTS}/reviews/{REVIEWED}"}
+_LINEAGE = (
+    "initial_model",
+    "action_models",
+    "held_out_models",
+    "pseudo_labels",
+    "retrained_models",
+)
 
 
 def data_folder(params: Params) -> str:
@@ -42,6 +65,7 @@ def list_steps(params: Params) -> list[Step]:
         "validation": f"{_SPLITS}/validation.parquet",
         "test": f"{_SPLITS}/test.parquet",
         "sealed": f"{data}/{SEALED}",
+        "entries": f"{data}/{ENTRIES}",
     }
     labels, models = f"{_SPLITS}/start", f"{OUTPUTS}/action_models"
     first = Step(
@@ -59,7 +83,8 @@ def list_steps(params: Params) -> list[Step]:
     for number in range(1, int(resolved.max_rounds) + 1):
         steps += _round(number, labels, models, reporting | reports, learned=learned)
         labels, models, reports[f"report {number}"] = (step.output for step in steps[-3:])
-    return steps + _ending(labels, reporting | reports)
+    lineage = {step.name: step.output for step in steps if step.kind in _LINEAGE}
+    return steps + _ending(labels, models, reporting | reports, lineage)
 
 
 def _preparation(params: Params) -> list[Step]:
@@ -110,6 +135,13 @@ def _preparation(params: Params) -> list[Step]:
             "data",
             samples | {"samples": f"{OUTPUTS}/subjects/{SUBJECTS}"},
             check=DISJOINT,
+        ),
+        Step(
+            "reviews",
+            "reviewing:list_reviews",
+            "One row is a person's verdict on one sample of the pool, from the review page.",
+            "data",
+            _POOL | {"skeleton": _SEEING["skeleton"], "reviews": REVIEWS},
         ),
         Step(
             "features",
@@ -217,7 +249,8 @@ def _round(
             "labelling:write_pseudo_labels",
             "One row is one pseudo-label to train on. Beside them is this round's ledger, with "
             "one row for each decision on a candidate.",
-            {"selected": f"{here}/selected_poses", "clusters": f"{here}/cluster_partitions"},
+            {"selected": f"{here}/selected_poses", "clusters": f"{here}/cluster_partitions"}
+            | _REVIEWED,
             ("selection", "clustering"),
             carries="previous",
         ),
@@ -239,15 +272,18 @@ def _round(
     ]
 
 
-def _ending(labels: str, reporting: dict[str, str]) -> list[Step]:
+def _ending(
+    labels: str, models: str, reporting: dict[str, str], lineage: dict[str, str]
+) -> list[Step]:
     return [
         Step(
             "final_model",
             "training:train_final_model",
-            "A new model, trained on all labels and pseudo-labels. Its folder loads alone.",
+            "The last general model, trained on to the end on all labels and pseudo-labels. Its "
+            "folder loads alone.",
             "final",
-            _TRAINING | _POOL | {"labels": labels},
-            ("seed", "head", "training", "final"),
+            _TRAINING | _POOL | _REVIEWED | {"labels": labels, "models": models},
+            ("seed", "training", "final"),
         ),
         Step(
             "final_report",
@@ -258,10 +294,21 @@ def _ending(labels: str, reporting: dict[str, str]) -> list[Step]:
             check=NO_WORSE,
         ),
         Step(
+            "promotion",
+            "promotion:judge_model",
+            "Whether the final model replaces the served one. Either way, it goes into the "
+            "history with its lineage.",
+            "final",
+            lineage | {"model": FINAL},
+            ("promotion",),
+            check=SERVED,
+            keeps=(HISTORY, PROMOTIONS),
+        ),
+        Step(
             "promoted_model",
-            "promotion:promote_model",
+            "serving:serve_model",
             "The model that `posewright predict` uses.",
             "final",
-            {"model": FINAL, "score": f"{REPORT}/validation.json"},
+            {"promotions": PROMOTIONS},
         ),
     ]

@@ -18,7 +18,9 @@ from posewright.store.summary import Summary
 
 MIN_LABELS = 10
 PROPOSER, WITNESS = "proposer", "witness"
-_HALVINGS = {PROPOSER: (1, 1 / 2), WITNESS: (2, 1 / 4)}  # images in a row; share of the steps
+_HALVINGS = {PROPOSER: (1, 1 / 4), WITNESS: (2, 1 / 12)}  # images in a row; share of the steps
+STEPS_SHARE = 2 * sum(share for _, share in _HALVINGS.values())
+"""The steps of all four, over the general model's."""
 
 
 def unseen_by(samples: pd.DataFrame, job: str) -> Array:
@@ -45,7 +47,8 @@ def train_held_out_models(task: Task) -> Summary:
         folders = pd.concat([pd.Series(unseen_by(s, job), s["sample"]) for s in (train, pool)])
         for folder in sorted(set(map(str, folders))):
             parent = trainer.load(earlier / folder) if earlier else None
-            fitted = trainer.fit(rows[rows["sample"].map(folders) != folder], share * steps, parent)
+            half = rows[rows["sample"].map(folders) != folder]
+            fitted = trainer.fit(half, trainer.steps(share * steps, half), parent)
             trainer.save(fitted, task.out / folder)
             card = fitted.model.card
             facts = {"samples": len(fitted.rows), "validation PCK": card.validation_pck}

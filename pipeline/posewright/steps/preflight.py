@@ -4,6 +4,7 @@ from pathlib import Path
 
 from posewright.errors import UserError
 from posewright.steps.runner import Runner
+from posewright.store.history import History
 from posewright.store.layout import DATA, ENTRIES
 
 
@@ -14,6 +15,7 @@ def require_pulled(root: Path) -> None:
 
 
 def require_data(runner: Runner) -> None:
+    History(runner.root).require_whole()
     if runner.params.render or runner.is_current(runner.step("samples")):
         return
     from posewright.steps.preparation import require_labels

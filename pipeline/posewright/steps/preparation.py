@@ -5,8 +5,16 @@ import pandas as pd
 from posewright.data.splits import backgrounds_from, overlaps
 from posewright.errors import UserError
 from posewright.steps.step import Task
-from posewright.steps.task_data import SAMPLE, actions_of, as_rows, draw, skeleton_of, table
-from posewright.store.layout import PSEUDO_LABELS, SKELETON
+from posewright.steps.task_data import (
+    SAMPLE,
+    actions_of,
+    as_labels,
+    as_rows,
+    draw,
+    skeleton_of,
+    table,
+)
+from posewright.store.layout import LEAKS, PSEUDO_LABELS, SKELETON
 from posewright.store.loop_state import LoopState
 from posewright.store.sources import Sources
 from posewright.store.summary import Summary, Verdict
@@ -20,7 +28,7 @@ def list_samples(task: Task) -> Summary:
     samples, held_back = sources.samples(skeleton, task.params.guard)
     require_labels(samples, held_back)
     samples.to_parquet(task.out / "samples.parquet", index=False)
-    held_back.to_parquet(task.out / "leaks.parquet", index=False)
+    held_back.to_parquet(task.out / LEAKS, index=False)
     skeleton.write(task.out / SKELETON)
     source = samples["source"].str.partition("/")[0].rename("source")
     tables = {"by source": as_rows(pd.crosstab(source, samples["role"]))}
@@ -75,7 +83,7 @@ def split_samples(task: Task) -> Summary:
     start = task.out / "start"
     state = LoopState("stop", "there are no weak or unlabelled samples")
     (LoopState("select") if len(splits["pool"]) else state).write(start)
-    splits["train"].head(0).assign(round=0).to_parquet(start / PSEUDO_LABELS, index=False)
+    as_labels(splits["train"].head(0)).to_parquet(start / PSEUDO_LABELS, index=False)
 
     counts = {name: len(rows) for name, rows in splits.items()}
     by_action = pd.DataFrame(

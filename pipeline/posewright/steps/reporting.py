@@ -13,6 +13,7 @@ from posewright.evaluation.figures import curves
 from posewright.evaluation.metrics import joint_hits, pck, percent, precision, whole_pose_precision
 from posewright.models.action_models import GENERAL
 from posewright.models.bank import subjects_of
+from posewright.models.folder import VALIDATION
 from posewright.models.heatmaps import cached_poses
 from posewright.models.model import Model
 from posewright.selection.calibration import calibration_error
@@ -54,13 +55,12 @@ _LABELS = {
 
 def report_round(task: Task) -> Summary:
     model = task.inputs["model"] / GENERAL if task.round else task.inputs["model"]
-    return _report(task, model, _earlier(task)[-1:], task.round)[1]
+    return _report(task, model, _earlier(task)[-1:], task.round)
 
 
 def report_final(task: Task) -> Summary:
     rounds = _earlier(task)
-    metrics, summary = _report(task, task.inputs["model"], rounds[:1], "final")
-    write_json(task.out / "validation.json", {"pck": metrics.get("validation_pck")})
+    summary = _report(task, task.inputs["model"], rounds[:1], "final")
     pd.DataFrame(rounds).reindex(columns=["round", *_LABELS]).to_csv(
         task.out / "rounds.csv", index=False
     )
@@ -73,10 +73,8 @@ def _earlier(task: Task) -> list[dict[str, Any]]:
     return [read_json(file) for file in files if file.exists()]
 
 
-def _report(
-    task: Task, folder: Path, baseline: list[dict[str, Any]], name: int | str
-) -> tuple[dict[str, Any], Summary]:
-    sealed = read_sealed(task.inputs["sealed"], skeleton_of(task))
+def _report(task: Task, folder: Path, baseline: list[dict[str, Any]], name: int | str) -> Summary:
+    sealed = read_sealed(task.inputs["sealed"], task.inputs["entries"], skeleton_of(task))
     metrics, summary = _score_model(task, folder, sealed)
     metrics |= _score_labels(task, sealed)
     metrics = {key: value for key, value in plain(metrics, digits=2).items() if value is not None}
@@ -94,7 +92,7 @@ def _report(
         summary.figures = {"pck-curve.png": curves(lines, "round", "PCK@0.2")} | summary.figures
     if baseline:
         summary.verdict = compare(metrics.get("validation_pck"), baseline[0])
-    return metrics, summary
+    return summary
 
 
 def compare(score: float | None, baseline: dict[str, Any]) -> Verdict:
@@ -120,7 +118,7 @@ def _score_model(task: Task, folder: Path, sealed: pd.DataFrame) -> tuple[dict[s
     # A test subject that was not found has the row of NaN at the end.
     poses = np.concatenate([poses[kept], np.full((1, joints, 2), np.nan)])
     scored = {
-        "validation": (validation, cached_poses(model.head, bank, subjects_of(validation))[0]),
+        "validation": (validation, poses_of(pd.read_parquet(folder / VALIDATION), joints)),
         "test": (test, poses[_stands_for(test, found[kept], poses[:-1])]),
     }
     metrics, by_joint, by_group, figures = {}, {}, {}, {}
@@ -162,7 +160,7 @@ def _score_labels(task: Task, sealed: pd.DataFrame) -> dict[str, Any]:
     }
     parts = {"": labels}
     if task.round:
-        clustered = read_ledger([task.inputs["labels"]]).dropna(subset="cluster")
+        clustered = read_ledger([task.inputs["labels"]]).query("best")
         for role in ("weak", "unlabelled"):
             scores = _score_selector(clustered, sealed[sealed["role"] == role], skeleton)
             metrics |= {f"{role}_{name}": value for name, value in scores.items()}

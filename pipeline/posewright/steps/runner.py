@@ -4,6 +4,7 @@ import importlib
 import logging
 import shutil
 import time
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,8 +14,8 @@ from posewright.errors import UserError
 from posewright.params import Params
 from posewright.steps.graph import data_folder, list_steps
 from posewright.steps.step import Step, Task
-from posewright.store.files import replacing_folder
-from posewright.store.layout import IMAGES, LEDGER, OUTPUTS
+from posewright.store.files import hash_value, last_change, replacing_folder
+from posewright.store.layout import CHECKPOINTS, IMAGES, LEDGER
 from posewright.store.loop_state import LoopState
 from posewright.store.stamps import (
     copy_content,
@@ -28,6 +29,10 @@ log = logging.getLogger("posewright")
 
 # `compute` says how, not what. The other two reach the stamps through the features' plan.
 _OPEN_TO_ALL = ("compute", "encoder", "features")
+
+
+class _ChangedError(Exception):
+    pass
 
 
 class Runner:
@@ -45,7 +50,7 @@ class Runner:
 
     def upstream(self, step: Step) -> list[Step]:
         """The steps whose outputs `step` reads."""
-        return [other for other in self.steps if step.reads(other.output)]
+        return [other for other in self.steps if any(map(step.reads, (other.output, *other.keeps)))]
 
     def direct_upstream(self, step: Step) -> list[Step]:
         """Those of `upstream` that `step` does not also reach through another of them."""
@@ -78,16 +83,14 @@ class Runner:
 
     def run(self, step: Step) -> bool:
         """Bring one step up to date, and say whether that took any work."""
-        origin = self.origin(step)
-        if is_current(self.root / step.output, origin):
+        if self.is_current(step):
             return False
         self._obey_checks(step)
         log.info("%s ...", step.name)
         started = time.monotonic()
-        with replacing_folder(self.root / step.output) as out:
-            summary = self._make(step, {n: self.root / p for n, p in step.inputs.items()}, out)
-            summary.write(out)
-            write_stamp(out, origin)
+        while not (summary := self._attempt(step)):
+            log.info("%s: an input changed meanwhile, so it starts again.", step.name)
+        shutil.rmtree(self.root / CHECKPOINTS / step.name, ignore_errors=True)
         log.info("%s done in %.1f s. %s", step.name, time.monotonic() - started, summary.headline)
         if summary.verdict and not summary.verdict.passed:
             log.warning("%s: %s", step.name, summary.verdict.message)
@@ -104,19 +107,37 @@ class Runner:
             self._make(step, inputs, folder / step.output)
         return folder / steps[-1].output
 
-    def drop_old_rounds(self) -> None:
-        """Remove rounds that the graph no longer has. A query over all ledgers would find them."""
-        rounds = {Path(step.output).parent.name for step in self.steps}
-        for folder in (self.root / OUTPUTS).glob("round_[0-9]*"):
-            if folder.name not in rounds:
-                shutil.rmtree(folder)
-
     def origin(self, step: Step) -> dict[str, Any]:
         return {
             "code": step.code,
             "params": self.params.model_dump(mode="json", include=set(step.params)),
             "inputs": {name: hash_content(self.root / path) for name, path in step.inputs.items()},
+        } | self._kept(step)
+
+    def _kept(self, step: Step) -> dict[str, Any]:
+        """What is in a kept folder never changes, so its names are enough."""
+        paths = {name: self.root / name for name in step.keeps}
+        return {
+            name: sorted(p.name for p in path.glob("[!.]*"))
+            if path.is_dir()
+            else hash_content(path)
+            for name, path in paths.items()
         }
+
+    def _attempt(self, step: Step) -> Summary | None:
+        """None if an input was touched while the step ran. Reviews and git do not take the lock."""
+        inputs = {name: self.root / path for name, path in step.inputs.items()}
+        before, origin = list(map(last_change, inputs.values())), self.origin(step)
+        key = hash_value([origin, self.params.compute.model_dump()])[:16]
+        with suppress(_ChangedError), replacing_folder(self.root / step.output) as out:
+            summary = self._make(step, inputs, out, self.root / CHECKPOINTS / step.name / key)
+            if before != list(map(last_change, inputs.values())):
+                raise _ChangedError
+            summary.write(out)
+            write_stamp(out, origin | self._kept(step))
+            return summary
+        shutil.rmtree(self.root / CHECKPOINTS / step.name, ignore_errors=True)
+        return None
 
     def _obey_checks(self, step: Step) -> None:
         for other in self.upstream(step):
@@ -125,7 +146,9 @@ class Runner:
                 if verdict and not verdict.passed:
                     raise UserError(f"{other.name}: {verdict.message}")
 
-    def _make(self, step: Step, inputs: dict[str, Path], out: Path) -> Summary:
+    def _make(
+        self, step: Step, inputs: dict[str, Path], out: Path, checkpoints: Path | None = None
+    ) -> Summary:
         for gate in step.gates:
             if (state := LoopState.read(inputs[gate].parent)).next == "stop":
                 if step.carries:
@@ -142,6 +165,7 @@ class Runner:
             out,
             self.root,
             images,
+            checkpoints,
         )
         function = getattr(importlib.import_module(step.module), step.function.partition(":")[2])
         return cast(Summary, function(task))

@@ -36,6 +36,8 @@ class Step:
     check: Check | None = None
     peeks: tuple[str, ...] = ()
     """Parameters that it may read, though a change to them does not make it stale."""
+    keeps: tuple[str, ...] = ()
+    """Paths outside its output that it adds to, run after run."""
 
     @property
     def name(self) -> str:
@@ -78,3 +80,5 @@ class Task:
     root: Path
     images: Path
     """Not among the inputs, because the tables name each image by the hash of its content."""
+    checkpoints: Path | None = None
+    """Outlives a kill, and is only ever given to the same step with the same inputs."""

@@ -2,20 +2,24 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from posewright.data.images import read_image
 from posewright.data.poses import BOX, Poses, poses_of
 from posewright.data.skeleton import Skeleton
 from posewright.evaluation.figures import SHEET_SIZE, sheet
+from posewright.selection.overrides import reviewed_labels
 from posewright.steps.step import Task
 from posewright.store.layout import PSEUDO_LABELS
 from posewright.store.plan import Plan
+from posewright.store.schemas import ACCEPTED_LABEL, LABEL, PSEUDO_LABEL
 from posewright.store.summary import Rows
 
 NO_TAG = "(no tag)"
 SAMPLE = ["sample", "image", "source", *BOX, "action", "action_by"]
 """The columns that say which sample a row is about."""
+TRAINED = [*SAMPLE, "x", "y", "round", "kind", "reviewer"]
 
 
 def skeleton_of(task: Task) -> Skeleton:
@@ -30,11 +34,34 @@ def table(task: Task, name: str) -> pd.DataFrame:
     return pd.read_parquet(task.inputs[name])
 
 
-def with_pseudo_labels(labelled: pd.DataFrame, folder: Path) -> pd.DataFrame:
-    """A training set. Its `round` is 0 for a label, and else the round that wrote the pose."""
-    columns = [*SAMPLE, "x", "y", "round"]
-    parts = [labelled.assign(round=0), pd.read_parquet(folder / PSEUDO_LABELS)]
-    return pd.concat([part[columns] for part in parts if len(part)], ignore_index=True)
+def as_labels(labelled: pd.DataFrame) -> pd.DataFrame:
+    """A training set. Its `round` is that which wrote the pose, and 0 if none did."""
+    return labelled.assign(round=0, kind=LABEL, reviewer=None)[TRAINED]
+
+
+def with_pseudo_labels(labelled: pd.DataFrame, pseudo: pd.DataFrame | Path) -> pd.DataFrame:
+    """`pseudo` is a table, or the output that holds it."""
+    rows = pd.read_parquet(pseudo / PSEUDO_LABELS) if isinstance(pseudo, Path) else pseudo
+    return pd.concat(
+        [as_labels(labelled), *([rows[TRAINED]] if len(rows) else [])], ignore_index=True
+    )
+
+
+def after_reviews(
+    labels: pd.DataFrame, reviews: pd.DataFrame, joints: int, number: int | None = None
+) -> pd.DataFrame:
+    """Pseudo-labels with the reviews in force. Without a round's `number`, each keeps its own."""
+    rows = reviewed_labels(labels, reviews, joints)
+    rounds = rows["sample"].map(dict(zip(labels["sample"], labels["round"], strict=True)))
+    rows = rows.assign(
+        round=number or rounds.fillna(0).astype(int),
+        kind=np.where(rows["verdict"] == "accepted", ACCEPTED_LABEL, PSEUDO_LABEL),
+        reason="a review",
+        new=False,
+    )
+    rest = labels[~labels["sample"].isin(reviews["sample"])]
+    parts = [part for part in (rest, rows[labels.columns]) if len(part)]
+    return pd.concat(parts or [rest]).sort_values("sample", ignore_index=True)
 
 
 def draw(task: Task, name: str, rows: pd.DataFrame, poses: Poses | None = None) -> dict[str, bytes]:

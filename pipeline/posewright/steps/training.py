@@ -6,19 +6,24 @@ import pandas as pd
 from posewright.data.poses import poses_of
 from posewright.evaluation.metrics import clearly_better, joint_hits, percent
 from posewright.models.action_models import GENERAL, ActionModels, Choice
+from posewright.models.folder import VALIDATION
 from posewright.models.model import Model
 from posewright.progress import progress
 from posewright.steps.fitting import Trainer
 from posewright.steps.step import Task
-from posewright.steps.task_data import table, with_pseudo_labels
+from posewright.steps.task_data import after_reviews, as_labels, table, with_pseudo_labels
+from posewright.store.layout import PSEUDO_LABELS
 from posewright.store.loop_state import LoopState
+from posewright.store.plan import final_steps
+from posewright.store.schemas import PSEUDO_LABEL
 from posewright.store.stamps import copy_content
 from posewright.store.summary import Rows, Summary
 
 
 def train_initial_model(task: Task) -> Summary:
     trainer = Trainer(task)
-    fitted = trainer.fit(table(task, "train").assign(round=0), task.params.training.steps)
+    rows = as_labels(table(task, "train"))
+    fitted = trainer.fit(rows, trainer.steps(task.params.training.steps, rows))
     return trainer.summarise(fitted, trainer.save(fitted, task.out))
 
 
@@ -26,7 +31,7 @@ def train_action_models(task: Task) -> Summary:
     copy_content(task.inputs["model"], task.out / GENERAL)
     trainer = Trainer(task)
     general = trainer.load(task.inputs["model"])
-    actions = _fit_actions(trainer, general, table(task, "train").assign(round=0))
+    actions = _fit_actions(trainer, general, as_labels(table(task, "train")))
     LoopState("select").write(task.out)
     used = sum(row["used"] for row in actions)
     return Summary(
@@ -40,7 +45,7 @@ def retrain_models(task: Task) -> Summary:
     trainer, params = Trainer(task), task.params.retraining
     rows = with_pseudo_labels(table(task, "train"), task.inputs["labels"])
     parent = trainer.load(task.inputs["models"] / GENERAL)
-    fitted = trainer.fit(rows, params.steps, parent)
+    fitted = trainer.fit(rows, trainer.steps(params.steps, rows), parent)
     summary = trainer.summarise(fitted, trainer.save(fitted, task.out / GENERAL))
     summary.tables["actions"] = _fit_actions(trainer, fitted.model, rows)
     state = LoopState("select")
@@ -55,9 +60,15 @@ def retrain_models(task: Task) -> Summary:
 
 def train_final_model(task: Task) -> Summary:
     trainer, params = Trainer(task), task.params.final
-    rows = with_pseudo_labels(table(task, "train"), task.inputs["labels"])
-    # The whole pool counts, so that `supervised` trains just as long.
-    fitted = trainer.fit(rows, params.steps, pool=len(table(task, "pool")))
+    # Once more, since a loop that has stopped, or has no rounds, has not seen every review.
+    pseudo = pd.read_parquet(task.inputs["labels"] / PSEUDO_LABELS)
+    pseudo = after_reviews(pseudo, table(task, "reviews"), trainer.joints)
+    rows = with_pseudo_labels(table(task, "train"), pseudo)
+    parent = trainer.load(task.inputs["models"] / GENERAL)
+    # The whole pool counts, and so do the rounds' steps, so that `supervised` trains just as long.
+    total = trainer.steps(params.steps, rows, pool=len(table(task, "pool")))
+    done = parent.card.earlier_steps + parent.card.training.steps
+    fitted = trainer.fit(rows, final_steps(total, done), parent)
     if params.blocks:
         trainer.tune_blocks(fitted, params)
     return trainer.summarise(fitted, trainer.save(fitted, task.out, alone=True))
@@ -68,11 +79,12 @@ def _fit_actions(trainer: Trainer, general: Model, rows: pd.DataFrame) -> Rows:
     task, validation = trainer.task, trainer.validation
     params, truth = task.params.actions, poses_of(validation, trainer.joints)
     tags = pd.concat([rows["action"], table(task, "pool")["action"]]).dropna()
-    before = joint_hits(trainer.predict(general, validation), truth, general.skeleton)
+    posed = poses_of(pd.read_parquet(task.out / GENERAL / VALIDATION), trainer.joints)
+    before = joint_hits(posed, truth, general.skeleton)
     choices, report = {}, []
     for number, action in enumerate(progress(sorted(set(tags)), "action models")):
         own, held_out = rows[rows["action"] == action], (validation["action"] == action).to_numpy()
-        labels, after = int((own["round"] == 0).sum()), np.empty(0)
+        labels, after = int((own["kind"] != PSEUDO_LABEL).sum()), np.empty(0)
         if params.models == "never":
             choice = Choice(GENERAL, "general model: action models are off")
         elif labels < params.min_labels:
@@ -80,9 +92,10 @@ def _fit_actions(trainer: Trainer, general: Model, rows: pd.DataFrame) -> Rows:
             choice = Choice(GENERAL, note)
         else:
             choice = Choice(f"actions/{number}", "action model")  # a tag is no safe file name
-            tuned = trainer.fit(own, params.steps, general, learning_rate=params.learning_rate)
-            poses = trainer.save(tuned, task.out / choice.folder)
-            after = joint_hits(poses, truth, general.skeleton)[held_out]
+            steps = trainer.steps(params.steps, own)
+            tuned = trainer.fit(own, steps, general, learning_rate=params.learning_rate)
+            poses = trainer.save(tuned, task.out / choice.folder, action=action)
+            after = joint_hits(poses, truth[held_out], general.skeleton)
             if params.models == "validated" and not clearly_better(after, before[held_out]):
                 choice = Choice(GENERAL, "general model: the action's is not clearly better")
         choices[action] = choice

@@ -1,7 +1,7 @@
 """Bayesian optimisation of selection, clustering and training parameters, on validation alone.
 
-A trial repeats the first round from its candidates on, and trains a final model as briefly as the
-initial one. It reads cached features, and leaves the project's outputs as they are.
+A trial repeats the first round from its candidates on, and trains the initial model on for as long
+as a round does. It reads cached features, and leaves the project's outputs as they are.
 """
 
 import logging
@@ -77,14 +77,17 @@ class Search:
         final = runner.step("final_model")
         self.steps: list[Step] = [
             *first,
-            final.reading(labels=first[-1].output) if first else final,
+            final.reading(labels=first[-1].output, models=runner.step("action_models").output)
+            if first
+            else final,
         ]
-        self.start = runner.step("round_1_candidates" if first else "initial_model")
+        self.start = runner.step("round_1_candidates" if first else "action_models")
+        self.needs = [*runner.needed_for(self.start), runner.step("reviews")]
         self.space = _TRAINING | (_LOOP | _SELECTION[self.params.selection.method] if first else {})
 
     def trials(self, count: int) -> Iterator[dict[str, Any]]:
         """`count` trials or more: those on record for the same data, code and parameters first."""
-        origins = [self.runner.origin(self.start), *(step.code for step in self.steps)]
+        origins = [*map(self.runner.origin, self.needs[-2:]), *(step.code for step in self.steps)]
         file = self.root / TUNING / f"{hash_value([origins, self.params.model_dump_json()])}.json"
         done: Rows = read_json(file) if file.exists() else []
         yield from done
@@ -124,7 +127,8 @@ class Search:
 
     def _score(self, changes: dict[str, Any]) -> float:
         values = self.params.model_dump()
-        brief = {"final.steps": self.params.training.steps, "final.blocks": 0}
+        steps = self.params.training.steps + self.params.retraining.steps
+        brief = {"final.steps": steps, "final.blocks": 0}
         for key, value in (changes | brief).items():
             section, name = locate(values, key)
             section[name] = value

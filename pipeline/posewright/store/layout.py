@@ -3,12 +3,18 @@
 PARAMS = "params.yaml"
 DVC_YAML = "dvc.yaml"
 DATA = "data"
+DVC_LOCK = "dvc.lock"
 OUTPUTS = "outputs"
+REVIEWS = "reviews"
+HISTORY = "history"
+PROMOTIONS = "promotions.json"
+INBOX = "inbox"
 LOCAL = ".posewright"
 """Belongs to one machine, and can be deleted: the feature cache, the lock, Dagster's history."""
 CACHE = f"{LOCAL}/features"
 THUMBNAILS = f"{LOCAL}/thumbnails"
 TUNING = f"{LOCAL}/tuning"
+CHECKPOINTS = f"{LOCAL}/checkpoints"
 FOUND = f"{LOCAL}/found.parquet"
 
 # Within the data folder.
@@ -20,17 +26,28 @@ IMAGES = "images"
 # Within the steps' outputs.
 SKELETON = "skeleton.json"
 SUBJECTS = "subjects.parquet"
+LEAKS = "leaks.parquet"
 CANDIDATES = "candidates.parquet"
 PROPOSALS = "proposals.parquet"
 PROBABILITIES = "probabilities.parquet"
 DECISIONS = "decisions.parquet"
 CLUSTERS = "clusters.parquet"
 PSEUDO_LABELS = "pseudo_labels.parquet"
+REVIEWED = "reviews.parquet"
 LEDGER = "ledger.parquet"
 METRICS = "metrics.json"
 
-IGNORED = (f"/{DATA}", f"/{OUTPUTS}", f"/{LOCAL}", "/.tmp_dagster_home_*")
+VERSIONED = (PARAMS, DVC_YAML, DVC_LOCK, f"{DATA}.dvc", PROMOTIONS)
+"""What a run writes for git."""
+OWNED = (DATA, OUTPUTS, HISTORY, INBOX, REVIEWS, PROMOTIONS)
+PARTIAL = ".*.partial"
+"""What is being written, or was when its writer was killed."""
+IGNORED = (
+    *(f"/{name}" for name in (DATA, OUTPUTS, HISTORY, INBOX, LOCAL)),
+    *("/.tmp_dagster_home_*", PARTIAL),
+)
 FIXED_FILES = {
+    f"{REVIEWS}/.gitkeep": "",
     "workspace.yaml": """\
 load_from:
   - python_module:

@@ -53,6 +53,8 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     try:
         return key.strip(), YAML(typ="safe").load(text)
     except YAMLError as error:
+        if key.strip() == "schedule.cron":  # to YAML, a leading * starts an alias
+            return key.strip(), text
         raise UserError(f"--set {setting}: the value is not valid YAML.") from error
 
 

@@ -43,3 +43,8 @@ def views_at(params: FeatureParams, effort: float) -> tuple[int, int]:
         for wanted in (params.views, params.pool_views)
     )
     return labelled, min(labelled, pool)
+
+
+def final_steps(total: int, done: int) -> int:
+    """The final model's own: what the loop has left of `total`, but no less than a fifth."""
+    return max(total - done, math.ceil(total / 5))

@@ -83,9 +83,10 @@ class Sources:
         return samples[usable].reset_index(drop=True), held_back
 
 
-def read_sealed(path: Path, skeleton: Skeleton) -> pd.DataFrame:
+def read_sealed(path: Path, entries: Path, skeleton: Skeleton) -> pd.DataFrame:
     """The true poses of samples that are not labelled ones. For reports, and nothing else."""
     rows, skeletons = _read(path, TRUTH)
+    rows = rows[_keys(rows).isin(_keys(_read(entries, ENTRY)[0]))]  # a killed `add` leaves others
     tested = rows["image"].isin(rows["image"][rows["role"] == "test"])
     return _in_skeleton(rows[(rows["role"] == "test") | ~tested], skeletons, skeleton)
 

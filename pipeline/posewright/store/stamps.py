@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,8 @@ def hash_content(path: Path) -> str | None:
             subfolders[:] = [name for name in subfolders if name != SUMMARY]
             files = [name for name in files if name != STAMP]
         for file in (Path(folder, name) for name in files if not name.startswith(".")):
-            hashes[file.relative_to(path).as_posix()] = hash_file(file)
+            with suppress(FileNotFoundError):  # a review that was undone just now
+                hashes[file.relative_to(path).as_posix()] = hash_file(file)
     return hash_value(hashes)
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import sqlite3
 import subprocess
 import tempfile
 from collections.abc import Collection, Iterator
@@ -11,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from posewright.errors import UserError
-from posewright.store.layout import DATA, DVC_YAML, ENTRIES, FIXED_FILES, PARAMS
+from posewright.store.files import replacing
+from posewright.store.layout import DATA, DVC_LOCK, DVC_YAML, ENTRIES, FIXED_FILES, PARAMS, PARTIAL
 
 AUTHOR = ("-c", "user.name=Posewright", "-c", "user.email=posewright@posewright.invalid")
 """Of the commits that Posewright makes itself."""
@@ -21,12 +23,22 @@ class BusyError(Exception):
     """Another DVC command holds the repository."""
 
 
-def git(root: Path, *arguments: str, **environment: str) -> subprocess.CompletedProcess[str]:
+def git(
+    root: Path, *arguments: str, stdin: str = "", **environment: str
+) -> subprocess.CompletedProcess[str]:
     if not shutil.which("git"):
         raise UserError("Posewright needs git, which is not on PATH.")
     command = ["git", "-C", str(root), *arguments]
+    # In a session of its own, git outlives a kill of this process, and leaves no lock file behind.
     return subprocess.run(
-        command, capture_output=True, text=True, check=False, env=os.environ | environment
+        command,
+        input=stdin,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+        env=os.environ | environment,
+        start_new_session=True,
     )
 
 
@@ -58,7 +70,7 @@ def save_experiment(root: Path, name: str, params: str) -> None:
         file.write_text(params, encoding="utf-8", newline="\n")
         plumb("read-tree", baseline)
         plumb("add", "--update")
-        own = (".dvc", ".gitignore", f"{DATA}.dvc", DVC_YAML, "dvc.lock", *FIXED_FILES)
+        own = (".dvc", ".gitignore", f"{DATA}.dvc", DVC_YAML, DVC_LOCK, *FIXED_FILES)
         plumb("add", *(path for path in own if (root / path).exists()))
         entry = ("100644", plumb("hash-object", "-w", str(file)))
         path = plumb("rev-parse", "--show-prefix") + PARAMS
@@ -78,26 +90,54 @@ def initialise(root: Path, *, own_git: bool) -> None:
         repo = repo_class.init(str(root), subdir=not (root / ".git").exists())
         with repo, repo.config.edit() as config:
             config["core"] |= {"analytics": False, "check_update": False}
+        with (root / ".dvcignore").open("a", encoding="utf-8") as ignored:
+            ignored.write(f"{PARTIAL}\n")
 
 
-def record(root: Path, stages: Collection[str]) -> None:
-    """Put the data, and the outputs of `stages`, in DVC's cache and in its files for git.
+def record(root: Path, stages: Collection[str], kept: Collection[str] = ()) -> None:
+    """Put the data, the outputs of `stages` and the outputs `kept` in DVC's cache and files.
 
     The caller vouches that the stages are current: DVC would record stale outputs just as well.
+    Its own commands rewrite their files in place, where a kill or a full disk cuts them short.
     """
     with _dvc() as repo_class, chdir(root), repo_class(str(root)) as repo:
+        from dvc.dvcfile import Lockfile, SingleStageFile
         from dvc.repo import lock_repo
+        from dvc.repo.add import get_or_create_stage
 
         with lock_repo(repo):
+            chosen = []
+            for stage in repo.index.stages:
+                outs = [out for out in stage.outs if out.def_path in kept and out.changed()]
+                if stage.addressing in stages and (stage.changed_stage() or _differs(stage)):
+                    stage.save_deps()
+                    outs = stage.outs
+                elif not all(out.hash_info for out in stage.outs):  # it has never been recorded
+                    continue
+                for out in outs:
+                    _cache(out)
+                chosen += [stage] if outs else []
             if (root / DATA / ENTRIES).exists():
-                repo.add(DATA, relink=False)
-            # `repo.commit` takes one stage or all, and rewrites dvc.lock on each call.
-            chosen = [s for s in repo.index.stages if s.addressing in stages and s.changed()]
-            for stage in chosen:
-                stage.save()
-                stage.commit(relink=False)
+                data = get_or_create_stage(repo, DATA).stage
+                _cache(data.outs[0])
+                with replacing(root / f"{DATA}.dvc") as partial:
+                    SingleStageFile(repo, str(partial), verify=False).dump(data)
             if chosen:
-                chosen[0].dvcfile.dump_stages(chosen, update_pipeline=False)
+                with replacing(root / DVC_LOCK) as partial:
+                    if (root / DVC_LOCK).exists():
+                        shutil.copyfile(root / DVC_LOCK, partial)
+                    Lockfile(repo, str(partial)).dump_stages(chosen)
+
+
+def _differs(stage: Any) -> bool:
+    return any(entry.status() for entry in (*stage.deps, *stage.outs))
+
+
+def _cache(out: Any) -> None:
+    out.save()
+    out.commit(relink=False)
+    if out.use_cache and out.changed_cache():  # DVC only logs a file that it could not copy
+        raise UserError(f"DVC could not copy {out} into its cache. Is the disk full?")
 
 
 @contextmanager
@@ -112,5 +152,5 @@ def _dvc() -> Iterator[Any]:
         yield Repo
     except LockError as error:
         raise BusyError from error
-    except DvcException as error:
+    except (DvcException, sqlite3.OperationalError) as error:
         raise UserError(f"DVC: {error}") from error

@@ -7,28 +7,33 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from filelock import FileLock, Timeout
-
-from posewright.data.roles import Role
+from posewright.data.roles import ROLES, Role
 from posewright.errors import UserError
 from posewright.params import PRESETS, TRIALS, Params
-from posewright.steps import preflight
+from posewright.steps import preflight, recording
 from posewright.steps.dvc_pipeline import dvc_yaml
 from posewright.steps.graph import PROMOTED
+from posewright.steps.receiving import take_inbox
 from posewright.steps.runner import Runner
 from posewright.store import layout, versioning
 from posewright.store.files import hash_value, read_json, write_text
+from posewright.store.history import Event, History
+from posewright.store.inbox import Inbox
+from posewright.store.locking import is_busy, locked
 from posewright.store.params_file import load_params, new_params_text
-from posewright.store.stamps import STAMP, hash_content
+from posewright.store.reviews import Reviews
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from posewright.audit.catalog import Catalog
+    from posewright.audit.lineage import Difference, Lineage
+    from posewright.audit.queue import SpotCheck
+    from posewright.audit.samples import Joints
     from posewright.models.model import Model
     from posewright.steps.exporting import Exported
-    from posewright.steps.lineage import Lineage
     from posewright.steps.tuning import Tuned
     from posewright.store.adding import Added
 
@@ -52,6 +57,10 @@ class Status:
     """Each has `round`, its validation `pck`, `pseudo_labels`, and the rest of its report."""
     final: dict[str, Any] | None
     """The same for the final model."""
+    promotion: dict[str, Any] | None
+    """The last event in `promotions.json`."""
+    inbox: list[str]
+    """What could not be added from the inbox."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,7 @@ class Project:
         if preset not in PRESETS:
             raise UserError(f"The presets are {', '.join(PRESETS)}, not {preset!r}.")
         text = new_params_text(PRESETS[preset] | dict(params or {}))
-        for name in (layout.PARAMS, layout.DATA, layout.OUTPUTS, *layout.FIXED_FILES):
+        for name in (layout.PARAMS, *layout.OWNED, *layout.FIXED_FILES):
             if (root / name).exists():
                 raise UserError(
                     f"{root}: already has `{name}`. Start the project in another folder."
@@ -93,6 +102,8 @@ class Project:
             ignored.write("\n" * bool(ignored.tell()) + "\n".join(layout.IGNORED) + "\n")
         for name, content in (layout.FIXED_FILES | {layout.PARAMS: text}).items():
             write_text(root / name, content)
+        for role in ROLES:
+            (root / layout.INBOX / role).mkdir(parents=True, exist_ok=True)
         project = cls(root)
         project._save(project.runner(), text)
         return project
@@ -100,6 +111,15 @@ class Project:
     @property
     def params(self) -> Params:
         return load_params(self.root / layout.PARAMS)[0]
+
+    @property
+    def inbox(self) -> Inbox:
+        return Inbox(self.root, self.params.inbox.settle_seconds)
+
+    @property
+    def busy(self) -> bool:
+        """Whether a command is changing the project just now."""
+        return is_busy(self.root)
 
     def runner(self) -> Runner:
         return Runner(self.root, self.params)
@@ -142,17 +162,31 @@ class Project:
         """Write the labels and pseudo-labels as coco, yolo, deeplabcut or sleap."""
         from posewright.steps.exporting import export_labels
 
-        with self._lock():
+        with locked(self.root):
             preflight.require_pulled(self.root)
             return export_labels(self.runner(), format, Path(out))
 
     def run(self, changes: Mapping[str, Any] | None = None) -> RunResult:
-        """Write `changes` to `params.yaml`, bring every step up to date, and record it in DVC."""
-        with self._lock():
+        """Write `changes` to `params.yaml`, take the inbox, bring all up to date, and record it."""
+        with locked(self.root):
+            take_inbox(self.root, load_params(self.root / layout.PARAMS, changes)[0])
             runner = self._configure(changes)
             ran = [step.name for step in runner.steps if runner.run(step)]
         self.record()
         return RunResult(ran, [step.name for step in runner.steps if step.name not in ran])
+
+    def take_inbox(self) -> list[str]:
+        """Add the inbox's new files that are whole, and tell what came of them. `run` does this."""
+        with locked(self.root):
+            return take_inbox(self.root, self.params)
+
+    def promote(self, model: str | None = None) -> Event:
+        """Serve a final model whatever the gate said: the latest, or the one with this hash."""
+        return self._serve(model, "promoted")
+
+    def rollback(self, model: str | None = None) -> Event:
+        """Serve the model before again, or the one with this hash. Data and parameters stay."""
+        return self._serve(model, "restored")
 
     def tune(
         self, trials: int = TRIALS, watch: Callable[[dict[str, Any]], None] | None = None
@@ -166,10 +200,10 @@ class Project:
         if trials < 2:
             raise UserError("Tuning needs 2 trials or more: the first scores params.yaml as it is.")
         versioning.head(self.root)
-        with self._lock():
+        with locked(self.root):
             runner = self._configure(None)
             search, done = Search(runner), []
-            for step in runner.needed_for(search.start):
+            for step in search.needs:
                 runner.run(step)
             for trial in search.trials(trials):
                 done.append(trial)
@@ -185,12 +219,12 @@ class Project:
 
     def configure(self, changes: Mapping[str, Any]) -> None:
         """Write `changes` to `params.yaml`, if the project can run with them."""
-        with self._lock():
+        with locked(self.root):
             self._configure(changes)
 
     def make(self, name: str) -> list[str]:
         """Bring one step up to date, with all that it builds on, and name the steps that ran."""
-        with self._lock():
+        with locked(self.root):
             runner = self.runner()
             needed = runner.needed_for(runner.step(name))
             preflight.require_data(runner)
@@ -198,7 +232,7 @@ class Project:
 
     def update_pipeline(self) -> bool:
         """Make `dvc.yaml` follow `params.yaml`, and say whether it had to change."""
-        with self._lock():
+        with locked(self.root):
             params, text = load_params(self.root / layout.PARAMS)
             return layout.DVC_YAML in self._save(Runner(self.root, params), text)
 
@@ -207,8 +241,10 @@ class Project:
         while True:
             try:
                 # Let go between tries: the DVC command may be `repro`, whose stages need the lock.
-                with self._lock():
-                    return self._record()
+                with locked(self.root):
+                    params, text = load_params(self.root / layout.PARAMS)
+                    self._save(runner := Runner(self.root, params), text)
+                    return recording.record(runner)
             except versioning.BusyError:
                 log.info("Waiting for another DVC command to end.")
                 time.sleep(2)
@@ -223,7 +259,11 @@ class Project:
         final = reports.pop(None, None)
         model = str(self.root / PROMOTED) if (self.root / PROMOTED).exists() else None
         stale = [step.name for step in runner.stale()]
-        return Status(runner.params.recipe, model, stale, list(reports.values()), final)
+        event = next((each.model_dump() for each in History(self.root).log().events[-1:]), None)
+        rounds = list(reports.values())
+        return Status(
+            runner.params.recipe, model, stale, rounds, final, event, self.inbox.problems()
+        )
 
     def model(self) -> "Model":
         """The promoted model."""
@@ -242,11 +282,66 @@ class Project:
 
         return read_ledger(self.root / step.output for step in self.runner().steps)
 
-    def explain(self, image: AnyPath) -> "Lineage":
-        """Where a sample's label came from. `image` is a file, a file's name or a sample's id."""
-        from posewright.steps.lineage import explain
+    def catalog(self) -> "Catalog":
+        from posewright.audit.catalog import Catalog
 
-        return explain(self.runner(), str(image))
+        return Catalog(self.runner())
+
+    def sql(self, query: str, *values: object) -> "pd.DataFrame":
+        """Ask the ledgers, training sets, models, promotions and reviews, in DuckDB's SQL."""
+        return self.catalog().execute(query, *values).df()
+
+    def explain(self, image: AnyPath, model: str | None = None) -> "Lineage":
+        """Where a sample's label came from: now, or in the run that made `model`.
+
+        `image` is a file, a file's name or a sample's id.
+        """
+        from posewright.audit.lineage import explain
+
+        return explain(self.catalog(), str(image), model)
+
+    def labels_of(self, model: str = "served") -> dict[str, Any]:
+        """A model of any run, by the start of its hash, with the `labels` that made it."""
+        from posewright.audit.lineage import labels_of
+
+        return labels_of(self.catalog(), model)
+
+    def compare(self, model: str, against: str) -> "Difference":
+        """What differs between two models' training sets."""
+        from posewright.audit.lineage import compare
+
+        return compare(self.catalog(), model, against)
+
+    def label_next(self, count: int = 20) -> list[dict[str, Any]]:
+        """The samples whose correction would help most."""
+        from posewright.audit.queue import label_next
+
+        return label_next(self.catalog(), count)
+
+    def spot_check(self) -> "SpotCheck":
+        """The pseudo-labels' precision by a reviewed random sample, and what to check next."""
+        from posewright.audit.queue import spot_check
+
+        return spot_check(self.catalog())
+
+    def review(
+        self, sample: str, verdict: str, joints: "Joints | None" = None, author: str | None = None
+    ) -> None:
+        """Rule a sample `accepted`, `rejected`, or `corrected` in these joints, by name."""
+        from posewright.audit.samples import review
+
+        review(self.catalog(), sample, verdict, joints, author)
+
+    def undo_review(self, sample: str) -> None:
+        Reviews(self.root).undo(sample)
+
+    def _serve(self, model: str | None, kind: Literal["promoted", "restored"]) -> Event:
+        from posewright.steps.serving import serve_by_hand
+
+        with locked(self.root):
+            event = serve_by_hand(self.runner(), model, kind)
+        self.record()
+        return event
 
     @contextmanager
     def _changing_data(self, done: str) -> Iterator[tuple[Path, Path]]:
@@ -256,7 +351,7 @@ class Project:
                 f"{self.root}: renders its own data, as `render` is set in {layout.PARAMS}. "
                 "Make a project for yours with `posewright init DIR`."
             )
-        with self._lock():
+        with locked(self.root):
             try:
                 preflight.require_pulled(self.root)
                 yield self.root / layout.DATA, self.root / layout.THUMBNAILS
@@ -267,6 +362,7 @@ class Project:
     def _configure(self, changes: Mapping[str, Any] | None) -> Runner:
         params, text = load_params(self.root / layout.PARAMS, changes)
         runner = Runner(self.root, params)
+        (self.root / layout.REVIEWS).mkdir(exist_ok=True)  # DVC needs each input to be there
         if runner.stale():
             preflight.require_data(runner)
             preflight.require_encoder(runner)
@@ -283,40 +379,3 @@ class Project:
                 write_text(path, text)
                 written.append(name)
         return written
-
-    def _record(self) -> None:
-        params, text = load_params(self.root / layout.PARAMS)
-        runner = Runner(self.root, params)
-        stale = runner.stale()
-        if not stale:
-            runner.drop_old_rounds()
-        current = [step for step in runner.steps if step not in stale]
-        watched = [f"{step.output}/{STAMP}" for step in current]
-        watched += [
-            f"{layout.DATA}/{name}" for name in (layout.ENTRIES, layout.SEALED, layout.COPIES)
-        ]
-        watched += [f"{layout.DATA}.dvc", layout.PARAMS, layout.DVC_YAML, "dvc.lock"]
-
-        def state() -> str:
-            return hash_value({name: hash_content(self.root / name) for name in watched})
-
-        # Starting DVC takes seconds, so remember how things stood when it last had them all.
-        marker = self.root / layout.LOCAL / "recorded"
-        if not marker.exists() or marker.read_text(encoding="utf-8") != state():
-            self._save(runner, text)
-            versioning.record(self.root, [step.name for step in current])
-            write_text(marker, state())
-
-    @contextmanager
-    def _lock(self) -> Iterator[None]:
-        """The system frees it when its holder dies."""
-        lock = FileLock(self.root / layout.LOCAL / "lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            log.info("Waiting for another Posewright command in this project to end.")
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()

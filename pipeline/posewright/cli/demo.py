@@ -6,8 +6,8 @@ from typing import Any
 
 from posewright.errors import UserError
 from posewright.params import RenderParams
+from posewright.project import Project
 from posewright.steps.demo import DEMO_PARAMS, rendered_parts
-from posewright.steps.project import Project
 from posewright.store import versioning
 
 _MARK = ".posewright-demo"
@@ -26,6 +26,11 @@ def run_demo(folder: Path, changes: Mapping[str, Any]) -> Project:
     project.run(changes)
     versioning.git(project.root, "add", "--all")
     versioning.git(
-        project.root, *versioning.AUTHOR, "commit", "--no-gpg-sign", "-m", "Run the demo"
+        project.root,
+        *versioning.AUTHOR,
+        "commit",
+        "--no-gpg-sign",
+        "-m",
+        "Mark the folder as the demo's",
     )
     return project

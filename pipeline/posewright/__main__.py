@@ -1,0 +1,7 @@
+"""`python -m posewright`."""
+
+import sys
+
+from posewright.cli.main import main
+
+sys.exit(main())
