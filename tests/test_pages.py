@@ -75,7 +75,7 @@ def test_the_map_opens_the_samples_behind_its_points(page, site):
     expect(page.locator("section", has_text="Nearest labelled").locator(".tile")).to_have_count(6)
     expect(page.get_by_role("row").filter(has_text="served")).to_contain_text("final model")
     page.go_back()
-    cluster = page.get_by_role("link", name="Cluster ").first
+    cluster = page.locator(".clusters a").first
     count = int(cluster.text_content().split(": ")[1].partition(",")[0])
     cluster.click()
     expect(page.locator(".tile")).to_have_count(count)
@@ -138,7 +138,7 @@ def test_a_dragged_joint_is_trained_on_after_a_rerun_and_names_stay_text(page, f
         page.goto(f"{url}/?view=map")
         page.get_by_label("Action").select_option(f"{BOLD} (1)")
         expect(page.get_by_role("heading")).to_have_text(f"Clusters of {BOLD}")
-        page.get_by_role("link", name="Cluster 0").click()
+        page.locator(".clusters a").click()
         expect(page.locator(".tile strong")).to_have_text(NAME)
         assert page.locator("main b, main img").count() == 0
         page.locator(".tile").click()
