@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 
     from posewright.audit.catalog import Catalog
     from posewright.audit.lineage import Difference, Lineage
-    from posewright.audit.queue import SpotCheck
     from posewright.audit.samples import Joints
+    from posewright.audit.spot_check import SpotCheck
     from posewright.models.model import Model
     from posewright.steps.exporting import Exported
     from posewright.steps.tuning import Tuned
@@ -320,7 +320,7 @@ class Project:
 
     def spot_check(self) -> "SpotCheck":
         """The pseudo-labels' precision by a reviewed random sample, and what to check next."""
-        from posewright.audit.queue import spot_check
+        from posewright.audit.spot_check import spot_check
 
         return spot_check(self.catalog())
 

@@ -1,6 +1,7 @@
 """From a sample to its labels and the models that learned from them, and back."""
 
 from dataclasses import dataclass
+from math import isnan
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -107,7 +108,7 @@ def labels_of(catalog: Catalog, name: str) -> dict[str, Any]:
         order by used.source, sample
         """
     )
-    return model | {"labels": plain([with_keypoints(row) for row in labels])}
+    return model | {"labels": [with_keypoints(row) for row in labels]}
 
 
 def compare(catalog: Catalog, name: str, against: str) -> Difference:
@@ -136,7 +137,8 @@ def compare(catalog: Catalog, name: str, against: str) -> Difference:
 
 def with_keypoints(row: dict[str, Any]) -> dict[str, Any]:
     x, y = row.pop("x") or (), row.pop("y") or ()
-    return row | {"keypoints": [list(point) for point in zip(x, y, strict=True)]}
+    points = ([None, None] if a is None or isnan(a) else [a, b] for a, b in zip(x, y, strict=True))
+    return row | {"keypoints": list(points)}
 
 
 def _training_set(catalog: Catalog, model: dict[str, Any]) -> str:

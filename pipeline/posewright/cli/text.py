@@ -126,7 +126,7 @@ def where_to_look(folder: str, image: str) -> str:
     command = f"{shlex.quote(program)} -C {shlex.quote(folder)}"
     return (
         "Where to look:\n"
-        f"  the graph and its reports   {command} ui\n"
+        f"  the graph and review page   {command} ui\n"
         f"  one label's lineage         {command} explain {image}\n"
         f"  curves and skeletons        {Path(folder, REPORT, 'summary')}"
     )

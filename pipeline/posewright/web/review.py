@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from posewright.audit import gallery, lineage, queue, samples
 from posewright.audit.gallery import PAGE, Filter
+from posewright.audit.spot_check import spot_check
 from posewright.data.images import read_image
 from posewright.project import Project
 from posewright.store.layout import IMAGES, SKELETON
@@ -89,9 +90,9 @@ def review_routes(project: Project, retraining: Retraining) -> APIRouter:
         return {"cards": [c | rows[c["sample"]] for c in gallery.cards(catalog, list(rows))]}
 
     @api.get("/spot-check")
-    def spot_check() -> Json:
+    def checked() -> Json:
         catalog = project.catalog()
-        check = queue.spot_check(catalog)
+        check = spot_check(catalog)
         return asdict(check) | {"cards": gallery.cards(catalog, check.next)}
 
     @api.get("/models")

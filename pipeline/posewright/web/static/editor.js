@@ -11,7 +11,7 @@ export let saving = Promise.resolve();
 
 /** `judged` is called once the pose is accepted or rejected. `keys` are the editor's shortcuts. */
 export function editor(card, project, judged) {
-  const svg = figure(card, project, 1024, 1.35);
+  const svg = figure(card, project, 1024, 1.25);
   const status = el("p", { class: "status", role: "status" });
   const named = el("p", { class: "hint" });
   const author = el("input", {

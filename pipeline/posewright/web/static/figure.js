@@ -32,7 +32,7 @@ export function jointsOf(card, skeleton) {
 }
 
 /** An <svg> in the image's own pixels. Its `draw` shows joints; its `dots` are theirs. */
-export function figure(card, skeleton, size = 256, margin = 1.12) {
+export function figure(card, skeleton, size = 256, margin = 1) {
   const side = Math.ceil(margin * Math.max(card.right - card.left, card.bottom - card.top));
   const left = Math.round((card.left + card.right - side) / 2);
   const top = Math.round((card.top + card.bottom - side) / 2);

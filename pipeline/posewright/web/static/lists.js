@@ -62,10 +62,10 @@ export async function gallery(query, project) {
 
 export async function queue(query, project) {
   const { cards } = await FETCH.queue();
-  const note = (card) => `~${card.wrong_joints.toFixed(1)} wrong`;
+  const note = (card) => `≈${Math.round(card.wrong_joints)} wrong`;
   return [
     el("div", { class: "line" }, el("h1", {}, "Label next"), legend()),
-    el("p", {}, "Correct a pose and accept it, and it counts as a label in the next run."),
+    el("p", {}, "By their expected wrong joints. A pose that you correct and accept counts as a label."),
     grid(cards.map((card) => tile(card, project, query, note(card))), "Every sample has a verdict."),
   ];
 }

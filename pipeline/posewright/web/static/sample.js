@@ -44,7 +44,7 @@ function round(rows, project) {
     el(
       "details",
       {},
-      el("summary", {}, `${candidates.length} candidates, with their scores`),
+      el("summary", {}, `Candidates and their scores (${candidates.length})`),
       el("div", { class: "grid small" }, candidates),
     ),
   );
