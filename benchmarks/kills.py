@@ -51,7 +51,11 @@ PHASES = [
     "run",
     "promotion",
 ]
-FREE = [0, 30_000, 1_000_000, 10_000_000, 60_000_000, 120_000_000]  # bytes
+FREE = {  # bytes
+    "add": [0, 60_000, 140_000, 200_000],
+    "run": [0, 30_000, 1_000_000, 10_000_000, 60_000_000],
+    "rollback": [10_000_000],
+}
 
 
 def outcome(folder):
@@ -165,7 +169,7 @@ def main():
     with tempfile.TemporaryDirectory() as work:
         trials = Trials(Path(work))
         if args.small_disk:
-            cases = [("add", 0), ("add", 60_000), *(("run", free) for free in FREE)]
+            cases = [(phase, free) for phase, sizes in FREE.items() for free in sizes]
             results["full disk"] = [trials.fill(p, args.small_disk, free) for p, free in cases]
             shutil.rmtree(args.small_disk / "trial")
             save(results, file)

@@ -143,3 +143,11 @@ def test_the_gate_leaves_a_rollback_standing_against_a_model_that_it_had_refused
     assert not log.overruled("c")
     log.events.append(Event(model="a", event="restored", against="b", reason="", by_hand=True))
     assert [log.overruled(model) for model in "abcd"] == [False, True, True, False]
+
+
+def test_the_same_weights_with_other_limbs_are_another_model(project):
+    project.run(ANY | {"max_rounds": 0})
+    weights = (project.root / "outputs/promoted_model/head.safetensors").read_bytes()
+    project.run({"skeleton.edges": [["neck", "head_top"]]})
+    assert (project.root / "outputs/promoted_model/head.safetensors").read_bytes() == weights
+    assert project.model().skeleton.edges == (("neck", "head_top"),)

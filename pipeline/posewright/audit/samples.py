@@ -20,7 +20,7 @@ from posewright.errors import UserError
 from posewright.evaluation.metrics import shape_distances
 from posewright.store.files import last_change
 from posewright.store.layout import SKELETON
-from posewright.store.reviews import Edit, Reviews
+from posewright.store.reviews import Edit, Reviews, first_problem
 from posewright.store.summary import Rows, plain
 from posewright.store.versioning import git
 
@@ -82,8 +82,7 @@ def review(
             {"verdict": verdict, "joints": points, "author": author or me(catalog.root)}
         )
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise UserError(f"{' '.join(map(str, problem['loc'][:2]))}: {problem['msg']}.") from None
+        raise UserError(f"{first_problem(error)}.") from None
     Reviews(catalog.root).add(sample, row["source"], edit, revision)
 
 

@@ -22,7 +22,7 @@ from posewright.errors import UserError
 from posewright.models.bank import see
 from posewright.models.encoder import Encoder, pretrained_encoder
 from posewright.models.finder import Finder, Found
-from posewright.models.folder import BLOCKS, CARD, ENCODER, HEAD
+from posewright.models.folder import BLOCKS, CARD, ENCODER, FINDER, HEAD, SPOTTER
 from posewright.models.hardware import Hardware
 from posewright.models.head import Head
 from posewright.models.heatmaps import best_poses, frame_heatmaps
@@ -42,7 +42,7 @@ class Card(BaseModel):
     version: Literal[4] = 4
     kind: Literal["heatmap"] = "heatmap"
     hash: str = ""
-    """Of the trained weights. The ledger names models by it."""
+    """Of the trained weights, the finder and the skeleton. It is the model's name."""
     training_set: str
     """Hash of the samples and poses in `training_set.parquet`."""
     parent: str | None
@@ -143,8 +143,11 @@ class Model:
             content = save({key: t.cpu().contiguous() for key, t in part.state_dict().items()})
             (folder / name).write_bytes(content)
             digest.update(content)
-        self.card.hash = digest.hexdigest()[:16]
         self.finder.save(folder, alone=alone)
+        for name in (FINDER, *[SPOTTER] * bool(self.finder.spotter)):
+            digest.update((folder / name).read_bytes())
+        digest.update(self.skeleton.model_dump_json().encode())
+        self.card.hash = digest.hexdigest()[:16]
         if alone:
             self.encoder.save(folder / ENCODER)
         (folder / CARD).write_text(self.card.model_dump_json(indent=1) + "\n", encoding="utf-8")

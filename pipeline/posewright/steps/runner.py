@@ -10,6 +10,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
 
+from safetensors import SafetensorError
+
 from posewright.errors import UserError
 from posewright.params import Params
 from posewright.steps.graph import data_folder, list_steps
@@ -168,4 +170,7 @@ class Runner:
             checkpoints,
         )
         function = getattr(importlib.import_module(step.module), step.function.partition(":")[2])
-        return cast(Summary, function(task))
+        try:
+            return cast(Summary, function(task))
+        except SafetensorError as error:  # it stands for a full disk too
+            raise UserError(f"{step.name}: {error}") from error

@@ -46,6 +46,11 @@ class Review(BaseModel):
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
 
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    return f"{' '.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+
+
 class ConflictError(UserError):
     """The review has changed since its editor read it."""
 
@@ -73,11 +78,11 @@ class Reviews:
             return Review.model_validate_json(file.read_text(encoding="utf-8-sig"))
         except FileNotFoundError:
             return None
-        except (ValidationError, UnicodeDecodeError) as error:
-            problem = (
-                error.errors()[0]["msg"] if isinstance(error, ValidationError) else "not UTF-8"
-            )
-            raise UserError(f"{file}: not a review ({problem}). Mend it, or delete it.") from error
+        except UnicodeDecodeError as error:
+            raise UserError(f"{file}: not a review, as it is not UTF-8.") from error
+        except ValidationError as error:
+            problem = f"not a review ({first_problem(error)})"
+            raise UserError(f"{file}: {problem}. Mend it, or delete it.") from error
 
     def add(self, sample: str, source: str, edit: Edit, revision: str | None = None) -> None:
         with self._lock():
