@@ -43,7 +43,8 @@ def test_only_labelled_samples_have_poses_outside_the_seal(trained):
     entries = Sources.read(trained.root / "data").entries
     assert set(entries["role"][entries["x"].notna()]) == {"labelled"}
     assert entries["action"][entries["role"] == "test"].isna().all()
-    assert len(read_sealed(trained.root / "data" / "sealed.parquet", SKELETON)) == 42 + 12
+    files = (trained.root / "data" / f"{name}.parquet" for name in ("sealed", "entries"))
+    assert len(read_sealed(*files, SKELETON)) == 42 + 12
 
 
 def test_a_weak_sample_that_gets_a_pose_becomes_labelled_and_keeps_its_tag(empty, figures):
@@ -197,3 +198,12 @@ def test_boxes_in_the_pool_outlast_the_same_images_without_them(empty, tmp_path,
     for path in [image, file][::order]:
         empty.add(path, "unlabelled")
     assert samples(empty)[BOX].to_numpy().tolist() == [[0, 0, 60, 40]]
+
+
+def test_truth_that_a_killed_add_left_without_its_entries_is_not_scored(empty, figures):
+    empty.add(figures, "test", "1-3")
+    sealed, entries = (empty.root / "data" / f"{name}.parquet" for name in ("sealed", "entries"))
+    before = entries.read_bytes()
+    empty.add(figures, "test", "4-6")
+    entries.write_bytes(before)
+    assert len(read_sealed(sealed, entries, SKELETON)) == 3

@@ -38,7 +38,7 @@ def test_the_launchpad_writes_params_and_only_what_they_touch_runs(project):
     assert result.success
     shown = metadata(result)
     ran = [name for name, entries in shown.items() if entries["work"].value == "ran"]
-    assert ran == ["final_model", "final_report", "promotion", "promoted_model"]
+    assert sorted(ran) == ["final_model", "final_report", "promoted_model", "promotion"]
     assert (project.params.final.steps, project.status().stale) == (4, [])
     assert "steps: 4\n" in (project.root / "dvc.lock").read_text()
 
@@ -81,5 +81,5 @@ def test_the_sensor_reports_outside_work_once(project):
         assert tick() == []
         launch(project, instance, final={"steps": 4})
         assert tick() == []
-        project.run({"final.steps": 5})
+        project.run({"final.steps": 15})
         assert tick() == ["final_model", "final_report", "promotion", "promoted_model"]

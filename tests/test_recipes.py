@@ -95,7 +95,9 @@ def test_weakc_adds_what_the_svm_missed_and_then_passes_through(project, tmp_pat
     ]
     new = new[new["round"] == 2]
     truth = (
-        read_sealed(project.root / "data/sealed.parquet", SKELETON)
+        read_sealed(
+            project.root / "data/sealed.parquet", project.root / "data/entries.parquet", SKELETON
+        )
         .set_index("sample")
         .loc[new["sample"]]
     )

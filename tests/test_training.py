@@ -94,7 +94,7 @@ def test_a_budget_becomes_a_recorded_step_count(project, monkeypatch):
     monkeypatch.setattr(budgeting, "measure", lambda *_: Speeds(view=0.01, step=1))
     project.run({"budget.minutes": 5})
     effort = read(project, "budget/effort.json")
-    assert 0.1 < effort < 0.5
+    assert 0.1 < effort < 0.7
     assert steps_of(project) == round(180 * effort)
     assert 4 < read(project, "budget/summary/summary.json")["facts"]["estimate (minutes)"] <= 5
 

@@ -25,8 +25,13 @@ def test_real_trials_are_scored_on_validation_and_change_no_file(cli, committed)
     assert first["training.learning_rate"] == committed.params.training.learning_rate
     assert first["selection.precision"] != second["selection.precision"]
     assert snapshot(committed.root) == before
-    committed.run({"max_rounds": 1})  # with as many final steps as initial ones, this is trial 0
-    assert first["validation PCK"] == committed.status().final["pck"]
+    # Trial 0 is a final model that goes on from the initial one, with round 1's pseudo-labels.
+    committed.configure({"final.steps": 130})
+    runner = committed.runner()
+    inputs = {"labels": "outputs/round_1/pseudo_labels", "models": "outputs/action_models"}
+    runner.run(runner.step("final_model").reading(**inputs))
+    card = json.loads((committed.root / "outputs/final_model/model.json").read_text())
+    assert first["validation PCK"] == round(card["validation_pck"], 2)
 
 
 def test_the_winner_is_an_experiment_to_take_or_leave(committed, monkeypatch):
@@ -72,5 +77,5 @@ def test_dagster_shows_each_trial(committed, monkeypatch):
     assert shown["result"].value.startswith("No trial beat params.yaml")
 
 
-def test_tuning_without_a_commit_says_so_at_once(cli, project):
-    assert "git commit" in cli("-C", project.root, "tune", fails=True)
+def test_tuning_without_a_commit_says_so_at_once(cli, empty):
+    assert "git commit" in cli("-C", empty.root, "tune", fails=True)
