@@ -63,6 +63,15 @@ def commit(folder):
     return shell(folder, "git", "rev-parse", "HEAD").strip()
 
 
+def cloned(project, folder):
+    """Commits and pushes the project, and clones it without pulling."""
+    shell(project.root, "dvc", "remote", "add", "--default", "local", folder.parent / "remote")
+    commit(project.root)
+    shell(project.root, "dvc", "push")
+    shell(folder.parent, "git", "clone", project.root, folder.name)
+    return Project.open(folder)
+
+
 def snapshot(folder):
     """The hash of each file that belongs to the user, by path."""
     return {

@@ -3,7 +3,7 @@ import shutil
 import subprocess
 
 import pytest
-from helpers import CHECKOUT, TINY, commit, shell, snapshot
+from helpers import CHECKOUT, TINY, cloned, commit, shell, snapshot
 from ruamel.yaml import YAML
 
 from posewright import Project, UserError
@@ -22,11 +22,7 @@ def test_after_a_run_dvc_has_nothing_to_do(project):
 
 
 def test_a_clone_and_a_pull_predict_the_same_poses(project, figures, tmp_path):
-    shell(project.root, "dvc", "remote", "add", "--default", "local", tmp_path / "remote")
-    commit(project.root)
-    shell(project.root, "dvc", "push")
-    shell(tmp_path, "git", "clone", project.root, "clone")
-    clone = Project.open(tmp_path / "clone")
+    clone = cloned(project, tmp_path / "clone")
     with pytest.raises(UserError, match="dvc pull"):
         clone.add(figures, "labelled", "1-3")
     shell(clone.root, "dvc", "pull")

@@ -2,9 +2,9 @@ import json
 import shutil
 
 import pytest
-from helpers import commit, mislabelled, shell
+from helpers import cloned, mislabelled, shell
 
-from posewright import Project, UserError
+from posewright import UserError
 from posewright.store.history import Event, Log
 
 ANY = {"promotion.tolerance": 100}
@@ -64,11 +64,7 @@ def test_rollback_and_lineage_outlive_retraining_and_dvc_gc(cli, project, figure
     project.run(ANY | {"max_rounds": 1, "final.steps": 5})
     second = served(project)
     shell(project.root, "dvc", "gc", "--workspace", "--force")
-    shell(project.root, "dvc", "remote", "add", "--default", "local", tmp_path / "remote")
-    commit(project.root)
-    shell(project.root, "dvc", "push")
-    shell(tmp_path, "git", "clone", project.root, "it's [a] clone")
-    clone = Project.open(tmp_path / "it's [a] clone")
+    clone = cloned(project, tmp_path / "it's [a] clone")
     with pytest.raises(UserError, match="dvc pull"):
         clone.rollback()
     shell(clone.root, "dvc", "pull")

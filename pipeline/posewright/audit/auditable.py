@@ -24,7 +24,8 @@ class Auditable(ABC):
         """Every decision on a candidate, in all rounds."""
         from posewright.store.ledger import read_ledger
 
-        return read_ledger(file.parent for file in self.catalog().ledgers())
+        runner = self.runner()
+        return read_ledger(runner.root / step.output for step in runner.steps)
 
     def catalog(self) -> "Catalog":
         from posewright.audit.catalog import Catalog

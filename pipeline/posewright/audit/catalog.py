@@ -138,17 +138,19 @@ class Catalog:
         return [{"number": number} | event.model_dump() for number, event in events]
 
     def _reviews(self) -> Rows:
-        files = Reviews(self.root)
         return [
             {"sample": sample, "source": review.source}
             | review.edits[-1].model_dump(exclude={"joints"})
-            for sample in files.samples()
-            if (review := files.read(sample))
+            for sample, review in Reviews(self.root).read_all().items()
         ]
 
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''").replace("\0", "\ufffd") + "'"
+
+
+def among(samples: list[str]) -> str:
+    return f"(sample in ({', '.join(map(literal, samples or ['']))}))"
 
 
 def parquet(files: Iterable[Path], columns: dict[str, str], *, run: bool = False) -> str:

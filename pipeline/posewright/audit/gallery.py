@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from posewright.audit.catalog import Catalog, literal
+from posewright.audit.catalog import Catalog, among, literal
 from posewright.audit.lineage import with_keypoints
 from posewright.store.reviews import Reviews
 from posewright.store.summary import Rows, plain
@@ -100,7 +100,3 @@ def cluster_map(catalog: Catalog, chosen: Filter) -> dict[str, Any]:
         "clusters": catalog.rows(f"select {counts} {rows} group by 1 order by 2 desc, 1"),
         "points": catalog.rows(points),
     }
-
-
-def among(samples: list[str]) -> str:
-    return f"(sample in ({', '.join(map(literal, samples or ['']))}))"

@@ -5,7 +5,7 @@ from math import isnan
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from posewright.audit.catalog import Catalog, literal, parquet
+from posewright.audit.catalog import Catalog, among, literal, parquet
 from posewright.data.names import NameIndex
 from posewright.data.roles import ROLES
 from posewright.errors import UserError
@@ -73,7 +73,7 @@ def explain(catalog: Catalog, image: str, model: str | None = None) -> Lineage:
         if role != "test" and (leak := _leak(catalog, found[0]["image"])):
             role = "held back"
 
-    chosen = f"sample in ({', '.join(map(literal, samples))})"
+    chosen = among(samples)
     ledger = parquet(catalog.ledgers(model and catalog.model(model)["run"]), LEDGER_COLUMNS)
     decisions = catalog.rows(f"from ({ledger}) where {chosen} order by round, sample, rank, best")
     used: dict[str, Rows] = {}

@@ -1,7 +1,7 @@
 """Which samples a person should correct first."""
 
-from posewright.audit.catalog import Catalog
-from posewright.audit.gallery import among, holding
+from posewright.audit.catalog import Catalog, among
+from posewright.audit.gallery import holding
 from posewright.store.summary import Rows
 
 

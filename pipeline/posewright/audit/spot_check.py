@@ -11,6 +11,8 @@ from posewright.evaluation.intervals import share_interval
 from posewright.evaluation.metrics import joint_hits
 from posewright.store.reviews import Reviews
 
+_AHEAD = 20
+
 
 @dataclass(frozen=True)
 class SpotCheck:
@@ -27,7 +29,7 @@ class SpotCheck:
     """The samples to check next, in order."""
 
 
-def spot_check(catalog: Catalog, ahead: int = 20) -> SpotCheck:
+def spot_check(catalog: Catalog) -> SpotCheck:
     """The last round's pseudo-labels stand in a fixed random order.
 
     Only the unbroken run of verdicts at its start counts, so nobody can choose what is counted.
@@ -44,7 +46,7 @@ def spot_check(catalog: Catalog, ahead: int = 20) -> SpotCheck:
         if not review or review.edits[-1].verdict == "corrected":
             break
         edits.append(review.edits[-1])
-    waiting = samples[len(edits) :][:ahead]
+    waiting = samples[len(edits) :][:_AHEAD]
     if not edits:
         return SpotCheck(0, len(samples), 0, None, None, None, waiting)
     skeleton, checked = skeleton_of(catalog), cards(catalog, samples[: len(edits)])

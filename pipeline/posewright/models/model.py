@@ -65,6 +65,10 @@ class Card(BaseModel):
     usual_confidence: float = 0
     """The median, over the validation samples, of a pose's mean confidence."""
 
+    @property
+    def total_steps(self) -> int:
+        return self.earlier_steps + self.training.steps
+
     def is_subject(self, confidence: Array, doubt: Array) -> Array:
         """(poses,) from each joint's confidence, and the finder's doubt."""
         return np.asarray(confidence.mean(axis=-1) >= doubt * self.usual_confidence)

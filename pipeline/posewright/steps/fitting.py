@@ -67,7 +67,7 @@ class Trainer:
         card = Card(
             training_set=hashlib.sha256(contents).hexdigest()[:16],
             parent=parent.card.hash if parent else None,
-            earlier_steps=parent.card.earlier_steps + parent.card.training.steps if parent else 0,
+            earlier_steps=parent.card.total_steps if parent else 0,
             usual_confidence=parent.card.usual_confidence if parent else 0,
             seed=self.seed,
             skeleton=bank.skeleton,
@@ -91,7 +91,7 @@ class Trainer:
         model, card = fitted.model, fitted.model.card
         model.encoder = model.encoder.for_tuning(params.blocks)
         card.blocks = len(model.encoder.tuned)
-        share = min(1, (card.earlier_steps + card.training.steps) / params.steps)
+        share = min(1, card.total_steps / params.steps)
         card.block_steps = math.ceil(params.block_steps * share)
         rate = _HEAD_WITH_BLOCKS * card.training.learning_rate
         training = card.training.model_copy(

@@ -19,9 +19,9 @@ def take_inbox(root: Path, params: Params) -> list[str]:
     """Returns what it has to tell. A delivery that cannot be added stops no other."""
     inbox, said = Inbox(root, params.inbox.settle_seconds), []
     for delivery in [] if params.render else inbox.deliveries():
-        if delivery.role and not delivery.whole:
+        if not delivery.whole:
             said.append(f"{delivery.path}: is still being written to, and waits for the next run.")
-        elif delivery.role:
+        else:
             require_pulled(root)
             try:
                 (added, problems), failed = _add(root, params, delivery), False
@@ -44,7 +44,6 @@ def _add(root: Path, params: Params, delivery: Delivery) -> tuple[int, list[str]
     from posewright.store.adding import add_dataset
 
     path, role = delivery.path, delivery.role
-    assert role
     tags = next((file for file in path.iterdir() if file.name.lower() == ACTIONS), None)
     dataset = read_dataset(path, tags, posed=role in ("labelled", "test"))
     if _only_images(delivery):

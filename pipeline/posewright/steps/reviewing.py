@@ -15,8 +15,7 @@ _UNUSED_SHOWN = 50
 
 
 def list_reviews(task: Task) -> Summary:
-    skeleton, files = skeleton_of(task), Reviews(task.inputs["reviews"].parent)
-    reviews = {sample: review for sample in files.samples() if (review := files.read(sample))}
+    skeleton, reviews = skeleton_of(task), Reviews(task.inputs["reviews"].parent).read_all()
     pool = table(task, "pool")
     rows = pool[pool["sample"].isin(reviews)][SAMPLE].reset_index(drop=True)
     edits = [reviews[sample].edits[-1] for sample in rows["sample"]]

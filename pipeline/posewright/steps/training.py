@@ -67,8 +67,7 @@ def train_final_model(task: Task) -> Summary:
     parent = trainer.load(task.inputs["models"] / GENERAL)
     # The whole pool counts, and so do the rounds' steps, so that `supervised` trains just as long.
     total = trainer.steps(params.steps, rows, pool=len(table(task, "pool")))
-    done = parent.card.earlier_steps + parent.card.training.steps
-    fitted = trainer.fit(rows, final_steps(total, done), parent)
+    fitted = trainer.fit(rows, final_steps(total, parent.card.total_steps), parent)
     if params.blocks:
         trainer.tune_blocks(fitted, params)
     return trainer.summarise(fitted, trainer.save(fitted, task.out, alone=True))

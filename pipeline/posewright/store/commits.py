@@ -15,9 +15,9 @@ _SET_UP = (*FIXED_FILES, ".gitignore", ".dvcignore", ".dvc/.gitignore", ".dvc/co
 
 def commit_promotion(root: Path) -> None:
     """If git's last commit serves another model. Where git refuses, the next run tries again."""
-    now, committed = History(root).log(), git(root, "show", f"HEAD:./{PROMOTIONS}")
+    event, committed = History(root).log().last_switch, git(root, "show", f"HEAD:./{PROMOTIONS}")
     before = Log() if committed.returncode else Log.parse(committed.stdout, f"HEAD:{PROMOTIONS}")
-    if now.served in (None, before.served):
+    if event is None or event.model == before.served:
         return
     tracked = set(git(root, "ls-tree", "-r", "--name-only", "-z", "HEAD").stdout.split("\0"))
     # Later changes to these are the user's. So is a remote, whose settings may hold a password.
@@ -26,7 +26,6 @@ def commit_promotion(root: Path) -> None:
     if ".dvc/config" in paths and b"remote" in (root / ".dvc/config").read_bytes():
         paths.remove(".dvc/config")
     paths += Reviews(root).own_paths(tracked)
-    event = next(event for event in reversed(now.events) if event.event != "refused")
     verb = "Promote" if event.event == "promoted" else "Roll back to"
     message = f"{verb} model {event.model}\n\n{event.reason[0].upper()}{event.reason[1:]}."
     listed, names = ("--pathspec-from-file=-", "--pathspec-file-nul"), "\0".join(paths)

@@ -48,8 +48,13 @@ class Log(BaseModel):
             raise UserError(f"{where}: damaged. `git checkout` restores it.") from error
 
     @property
+    def last_switch(self) -> Event | None:
+        """The event since which the served model is served."""
+        return next((event for event in reversed(self.events) if event.event != "refused"), None)
+
+    @property
     def served(self) -> str | None:
-        return next((e.model for e in reversed(self.events) if e.event != "refused"), None)
+        return event.model if (event := self.last_switch) else None
 
     @property
     def models(self) -> list[str]:

@@ -23,8 +23,7 @@ class Delivery:
     """What one `add` reads."""
 
     path: Path
-    role: Role | None
-    """None for what lies outside the folders of the roles."""
+    role: Role
     files: dict[str, list[int]]
     """The size and time of each, by its path within the inbox."""
     changed: frozenset[Path]
@@ -45,18 +44,19 @@ class Inbox:
         """Those with something new, the test images first."""
         taken, found = self._taken(), []
         for path in _visible(self.root / INBOX):
-            role = _ROLES.get(path.name.lower()) if path.is_dir() else None
+            if not (path.is_dir() and (role := _ROLES.get(path.name.lower()))):
+                continue
             inner = _visible(path) if role in ("labelled", "test") else []
             # Each subfolder is one export, unless they are the parts of one.
             several = all(each.is_dir() and each.name.lower() not in _PARTS for each in inner)
             parts = inner if inner and several else [path]
             found += [self._survey(part, role, taken) for part in parts]
         new = [delivery for delivery in found if delivery.changed]
-        return sorted(new, key=lambda delivery: (*ROLES, None).index(delivery.role))
+        return sorted(new, key=lambda delivery: ROLES.index(delivery.role))
 
     def waiting(self) -> str | None:
         """A name for all that is ready to be taken, if anything is."""
-        ready = [each.files for each in self.deliveries() if each.whole and each.role]
+        ready = [each.files for each in self.deliveries() if each.whole]
         return hash_value(ready)[:16] if ready else None
 
     def mark(self, delivery: Delivery, problems: list[str], *, failed: bool = False) -> None:
@@ -76,7 +76,7 @@ class Inbox:
         strays = (path for path in _visible(self.root / INBOX) if path.name.lower() not in _ROLES)
         return said + [f"{path}: is not read. Move it into one of {folders}." for path in strays]
 
-    def _survey(self, path: Path, role: Role | None, taken: dict[str, Any]) -> Delivery:
+    def _survey(self, path: Path, role: Role, taken: dict[str, Any]) -> Delivery:
         files, latest = {}, 0.0
         for folder, _, names in os.walk(path):
             for file in (Path(folder, name) for name in (".", *names)):

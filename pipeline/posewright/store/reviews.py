@@ -65,6 +65,9 @@ class Reviews:
         names = (file.stem for file in (self.root / REVIEWS).glob("*.json"))
         return sorted(name for name in names if re.fullmatch(SAMPLE_ID, name))
 
+    def read_all(self) -> dict[str, Review]:
+        return {sample: review for sample in self.samples() if (review := self.read(sample))}
+
     def own_paths(self, tracked: set[str]) -> list[str]:
         """Of the reviews, and of those among `tracked` that have been undone."""
         gone = [path for path in tracked if re.fullmatch(rf"{REVIEWS}/{SAMPLE_ID}\.json", path)]
@@ -86,14 +89,14 @@ class Reviews:
 
     def add(self, sample: str, source: str, edit: Edit, revision: str | None = None) -> None:
         with self._lock():
-            edits = [*self._edits(sample, revision), edit][-_UNDO_DEPTH:]
+            review = self._read_at(sample, revision)
+            edits = [*(review.edits if review else []), edit][-_UNDO_DEPTH:]
             self._write(sample, Review(source=source, edits=edits))
 
     def undo(self, sample: str, revision: str | None = None) -> None:
         """The file is then as it was before, so what was current then is current again."""
         with self._lock():
-            self._edits(sample, revision)
-            if (review := self.read(sample)) is None:
+            if (review := self._read_at(sample, revision)) is None:
                 raise UserError(f"{sample}: has no review to undo.")
             review.edits.pop()
             if review.edits:
@@ -101,12 +104,12 @@ class Reviews:
             else:
                 self._file(sample).unlink()
 
-    def _edits(self, sample: str, revision: str | None) -> list[Edit]:
+    def _read_at(self, sample: str, revision: str | None) -> Review | None:
         review = self.read(sample)
         if revision not in (None, review.revision if review else ""):
             who = review.edits[-1].author if review else "Someone"
             raise ConflictError(f"{who} has changed this review meanwhile. Yours was not saved.")
-        return review.edits if review else []
+        return review
 
     def _write(self, sample: str, review: Review) -> None:
         """One line for each edit, for git's diffs."""

@@ -109,7 +109,7 @@ def record(root: Path, stages: Collection[str], kept: Collection[str] = ()) -> N
             chosen = []
             for stage in repo.index.stages:
                 outs = [out for out in stage.outs if out.def_path in kept and out.changed()]
-                if stage.addressing in stages and (stage.changed_stage() or _differs(stage)):
+                if stage.addressing in stages and _differs(stage):
                     stage.save_deps()
                     outs = stage.outs
                 elif not all(out.hash_info for out in stage.outs):  # it has never been recorded
@@ -130,7 +130,8 @@ def record(root: Path, stages: Collection[str], kept: Collection[str] = ()) -> N
 
 
 def _differs(stage: Any) -> bool:
-    return any(entry.status() for entry in (*stage.deps, *stage.outs))
+    """`stage.changed()` would also rewrite DVC's `rwlock` file in place."""
+    return stage.changed_stage() or any(entry.status() for entry in (*stage.deps, *stage.outs))
 
 
 def _cache(out: Any) -> None:
