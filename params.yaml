@@ -76,7 +76,7 @@ retraining:
 final:
   steps: 1600             # Steps of the final model, counting those of the initial model and of the rounds.
   blocks: 0               # This many of the encoder's last blocks are then fine-tuned with it, on new views.
-  block_steps: 600        # Steps of that fine-tuning.
+  block_steps: 250        # Steps of that fine-tuning.
   block_rate: 5e-05       # Peak learning rate of those blocks.
 
 budget:

@@ -101,7 +101,7 @@ class FinalParams(Section):
     """Steps of the final model, counting those of the initial model and of the rounds."""
     blocks: int = Field(default=0, ge=0, le=64)
     """This many of the encoder's last blocks are then fine-tuned with it, on new views."""
-    block_steps: int = Field(default=600, ge=1)
+    block_steps: int = Field(default=250, ge=1)
     """Steps of that fine-tuning."""
     block_rate: float = Field(default=5e-5, gt=0, le=1)
     """Peak learning rate of those blocks."""
@@ -311,10 +311,10 @@ PRESETS: dict[str, dict[str, Any]] = {
     "best": {
         "encoder.name": "timm/vit_large_patch14_dinov2.lvd142m",
         "encoder.blocks": [20, 24],
-        "features.pool_views": 4,
+        "features.pool_views": 3,
         "training.steps": 2500,
-        "retraining.steps": 1800,
-        "final.steps": 8000,
+        "retraining.steps": 1000,
+        "final.steps": 6000,
         "final.blocks": 4,
     },
 }
