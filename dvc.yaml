@@ -7,9 +7,19 @@ stages:
     outs:
     - outputs/sources:
         persist: true
+  frames:
+    cmd: posewright step frames
+    deps:
+    - holds
+    params:
+    - frames
+    outs:
+    - outputs/frames:
+        persist: true
   samples:
     cmd: posewright step samples
     deps:
+    - outputs/frames
     - outputs/sources/copies.parquet
     - outputs/sources/entries.parquet
     params:
@@ -90,6 +100,7 @@ stages:
     - outputs/features/plan.json
     - outputs/finder
     - outputs/samples/skeleton.json
+    - outputs/splits/poses/state.json
     - outputs/splits/train.parquet
     - outputs/splits/validation.parquet
     params:
@@ -107,6 +118,7 @@ stages:
     - outputs/initial_model
     - outputs/samples/skeleton.json
     - outputs/splits/pool.parquet
+    - outputs/splits/poses/state.json
     - outputs/splits/train.parquet
     - outputs/splits/validation.parquet
     params:
@@ -117,6 +129,46 @@ stages:
     outs:
     - outputs/action_models:
         persist: true
+  classifier:
+    cmd: posewright step classifier
+    deps:
+    - outputs/features/plan.json
+    - outputs/finder
+    - outputs/frames/frames.parquet
+    - outputs/initial_model
+    - outputs/samples/skeleton.json
+    - outputs/subjects/subjects.parquet
+    params:
+    - seed
+    - guard
+    - classifier
+    outs:
+    - outputs/classifier:
+        persist: true
+  tags:
+    cmd: posewright step tags
+    deps:
+    - outputs/classifier
+    - outputs/features/plan.json
+    - outputs/samples/skeleton.json
+    - outputs/splits/pool.parquet
+    params:
+    - tags
+    outs:
+    - outputs/tags:
+        persist: true
+  classifier_report:
+    cmd: posewright step classifier_report
+    deps:
+    - outputs/classifier
+    - outputs/features/plan.json
+    - outputs/samples/skeleton.json
+    - outputs/sources/sealed.parquet
+    - outputs/splits/test.parquet
+    - outputs/tags
+    outs:
+    - outputs/classifier_report:
+        persist: true
   round_0_report:
     cmd: posewright step round_0_report
     deps:
@@ -125,6 +177,7 @@ stages:
     - outputs/samples/skeleton.json
     - outputs/sources/entries.parquet
     - outputs/sources/sealed.parquet
+    - outputs/splits/poses/state.json
     - outputs/splits/start
     - outputs/splits/test.parquet
     - outputs/splits/validation.parquet
@@ -139,6 +192,7 @@ stages:
     - outputs/finder
     - outputs/samples/skeleton.json
     - outputs/splits/pool.parquet
+    - outputs/splits/poses/state.json
     - outputs/splits/start
     - outputs/splits/train.parquet
     - outputs/splits/validation.parquet
@@ -159,10 +213,11 @@ stages:
     - outputs/finder
     - outputs/round_1/held_out_models
     - outputs/samples/skeleton.json
-    - outputs/splits/pool.parquet
+    - outputs/splits/poses/state.json
     - outputs/splits/start
     - outputs/splits/train.parquet
     - outputs/splits/validation.parquet
+    - outputs/tags/pool.parquet
     params:
     - candidates
     outs:
@@ -248,6 +303,7 @@ stages:
     - outputs/round_1/pseudo_labels
     - outputs/samples/skeleton.json
     - outputs/splits/pool.parquet
+    - outputs/splits/poses/state.json
     - outputs/splits/start
     - outputs/splits/train.parquet
     - outputs/splits/validation.parquet
@@ -272,6 +328,7 @@ stages:
     - outputs/samples/skeleton.json
     - outputs/sources/entries.parquet
     - outputs/sources/sealed.parquet
+    - outputs/splits/poses/state.json
     - outputs/splits/start
     - outputs/splits/test.parquet
     - outputs/splits/validation.parquet
@@ -288,6 +345,7 @@ stages:
     - outputs/round_1/retrained_models/state.json
     - outputs/samples/skeleton.json
     - outputs/splits/pool.parquet
+    - outputs/splits/poses/state.json
     - outputs/splits/train.parquet
     - outputs/splits/validation.parquet
     params:
@@ -308,9 +366,10 @@ stages:
     - outputs/round_1/retrained_models
     - outputs/round_2/held_out_models
     - outputs/samples/skeleton.json
-    - outputs/splits/pool.parquet
+    - outputs/splits/poses/state.json
     - outputs/splits/train.parquet
     - outputs/splits/validation.parquet
+    - outputs/tags/pool.parquet
     params:
     - candidates
     outs:
@@ -398,6 +457,7 @@ stages:
     - outputs/round_2/pseudo_labels
     - outputs/samples/skeleton.json
     - outputs/splits/pool.parquet
+    - outputs/splits/poses/state.json
     - outputs/splits/train.parquet
     - outputs/splits/validation.parquet
     params:
@@ -423,6 +483,7 @@ stages:
     - outputs/samples/skeleton.json
     - outputs/sources/entries.parquet
     - outputs/sources/sealed.parquet
+    - outputs/splits/poses/state.json
     - outputs/splits/test.parquet
     - outputs/splits/validation.parquet
     outs:
@@ -438,6 +499,7 @@ stages:
     - outputs/round_2/retrained_models
     - outputs/samples/skeleton.json
     - outputs/splits/pool.parquet
+    - outputs/splits/poses/state.json
     - outputs/splits/train.parquet
     - outputs/splits/validation.parquet
     params:
@@ -459,6 +521,7 @@ stages:
     - outputs/samples/skeleton.json
     - outputs/sources/entries.parquet
     - outputs/sources/sealed.parquet
+    - outputs/splits/poses/state.json
     - outputs/splits/test.parquet
     - outputs/splits/validation.parquet
     outs:

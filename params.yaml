@@ -12,6 +12,10 @@ guard:
   copies: true            # Keep altered copies of test and validation images out of training.
   videos: true            # Keep the frames of one video on one side of each split.
 
+frames:
+  per_pose: 60            # At most this many frames are taken from the holds of each pose.
+  per_video: 100          # `add` takes at most this many varied frames from a video.
+
 subjects:
   finder: whole           # Without a box: the detector's people or animals, a learned finder, or the whole image. quick is auto, but takes the whole image wherever the labelled subjects fill theirs.
   detector: facebook/detr-resnet-50 # A DETR with COCO's classes: its name on the Hugging Face hub, or a local folder.
@@ -46,6 +50,25 @@ actions:
   min_labels: 5           # An action with fewer labelled training samples uses the general model.
   steps: 10               # Steps of fine-tuning for each action.
   learning_rate: 0.0002   # Peak learning rate of that fine-tuning.
+
+classifier:
+  network: encoder        # encoder is a linear layer on its tokens; the others learn from scratch, as Kutálek's do.
+  pose: auto              # encoder: also read the initial model's pose; auto does where that helps on validation.
+  mirror: auto            # A mirror image shows the same action; auto is true, unless the encoder validates worse so.
+  samples: 20000          # It learns from at most this many, shared evenly among the actions.
+  loss: sigmoid           # From scratch: binary or categorical cross-entropy.
+  epochs: 60              # From scratch: passes over the training samples.
+  learning_rate: 0.001    # From scratch: peak of the one-cycle schedule.
+  crop: 0.7               # From scratch: the share of each side that a central crop keeps.
+  crop_chance: 0.5        # From scratch: how often an image is cropped so.
+
+tags:
+  automatic: true         # The classifier tags the pool's untagged samples, where it is confident.
+  precision: 0.9          # The share of those tags that should be right, as measured on validation.
+
+highlights:
+  min_seconds: 0.8        # A pose is held if the subject is still for this long.
+  strictness: 0.05        # A pose is unknown if it scores lower than all but this share of the validation samples.
 
 candidates:
   views: 4                # Views whose heatmaps are averaged before the search.

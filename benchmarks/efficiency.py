@@ -28,6 +28,7 @@ DATA = {
     "extended": [*PROTOCOL, ("extended images", "unlabelled", None)],
     "backgrounds": [*PROTOCOL, ("backgrounds", "background", None)],
     "wrong-tags": PROTOCOL,
+    "no-tags": [PROTOCOL[0], ("lsp", "unlabelled", "501-1000"), TEST],
     "empty-scenes": [*PROTOCOL, ("empty scenes", "unlabelled", None)],
 }
 CONTROL = {"recipe": "supervised"}
@@ -49,12 +50,12 @@ CASES = {
     "100-supervised": Case("100-labels", CONTROL),
     "ask-90": Case(settings={"selection.precision": 0.9}, until="round_1_report"),
     "wrong-tags": Case("wrong-tags", {"actions.models": "always"}),
+    "automatic-tags": Case("no-tags"),
     "empty-scenes": Case("empty-scenes"),
-    "one-round": Case(settings={"max_rounds": 1}),
     "no-selection": Case(settings={"selection.precision": 0.5}),
     **{recipe: Case("backgrounds", {"recipe": recipe}) for recipe in ("semi", "weak", "weakc")},
     "extended": Case("extended"),
-    "extended-best": Case("extended", preset="best"),
+    "extended-best": Case("extended", {"budget.minutes": 130, "compute.threads": 1}, "best"),
 }
 SEEDED = ("default", "supervised", "all-labels")
 ALL = [*CASES, *(f"{case}:{seed}" for seed in (1, 2) for case in SEEDED)]
@@ -120,6 +121,7 @@ def measure(case, project):
         "cost": cost | {"from nothing": cold and not run["skipped"]},
         "rounds": status["rounds"],
         "final": status["final"],
+        "classifier": status["classifier"],
         "selectors": [json.loads(file.read_text()) for file in selectors],
         # One hexadecimal digit for each test image, for paired comparisons.
         "joints right": "".join(f"{int(np.nansum(row)):x}" for row in hits["hits"]),

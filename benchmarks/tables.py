@@ -12,7 +12,7 @@ COMPARISONS = [
     ("100-labels", "100-supervised"),
     *((case, "supervised") for case in ("extended", "extended-best", "wrong-tags", "empty-scenes")),
     *((case, "supervised") for case in ("semi", "weak", "weakc")),
-    *((case, "default") for case in ("one-round", "no-selection")),
+    *((case, "default") for case in ("no-selection", "automatic-tags")),
 ]
 
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import make_project
+from helpers import TINY, make_project, write_routine, write_shapes
 from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
@@ -44,6 +44,22 @@ def trained(tmp_path_factory, figures):
     project = make_project(tmp_path_factory.mktemp("trained") / "project", figures)
     project.run()
     return project
+
+
+@pytest.fixture(scope="session")
+def classified(tmp_path_factory):
+    """A project of class folders alone that has run."""
+    folder = tmp_path_factory.mktemp("classified")
+    project = Project.create(folder / "project", TINY)
+    project.add(write_shapes(folder / "train", range(16)), "weak")
+    project.add(write_shapes(folder / "test", range(16, 20)), "test")
+    project.run()
+    return project
+
+
+@pytest.fixture(scope="session")
+def routine(tmp_path_factory):
+    return write_routine(tmp_path_factory.mktemp("videos") / "routine.mp4")
 
 
 @pytest.fixture

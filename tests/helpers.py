@@ -7,10 +7,11 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import av
 import numpy as np
 import psutil
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy.io import loadmat, savemat
 
 from posewright import Project
@@ -153,3 +154,85 @@ def wait_for(condition, seconds=180):
 def _answers(port):
     with socket.socket() as probe:
         return probe.connect_ex((LOCAL, port)) == 0
+
+
+def write_clip(file, frames, codec="libx264", rate=25, **options):
+    """A video of these RGB arrays."""
+    with av.open(file, "w") as container:
+        stream = container.add_stream(codec, rate, options={"g": "12"} | options)
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.pix_fmt, encoder.bit_rate = "yuvj420p" if codec == "mjpeg" else "yuv420p", 2_000_000
+        for pixels in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        container.mux(stream.encode())
+    return file
+
+
+def numbered(count):
+    """Frames that show their number in binary, as eight bars over a drifting texture."""
+    texture = np.random.default_rng(0).integers(60, 200, (48, 128, 3), np.uint8)
+    bars = (np.repeat(255 * (n >> np.arange(8) & 1), 16).astype(np.uint8) for n in range(count))
+    return [
+        np.vstack([np.tile(row[:, None], (48, 1, 3)), np.roll(texture, n, axis=1)])
+        for n, row in enumerate(bars)
+    ]
+
+
+def number_in(pixels):
+    height, width = pixels.shape[:2]
+    return sum(int(pixels[height // 4, (2 * n + 1) * width // 16, 1] > 127) << n for n in range(8))
+
+
+def damage(file, frame):
+    """Overwrite the middle of the packet that holds this frame."""
+    with av.open(file) as container:
+        packets = sorted((p for p in container.demux(video=0) if p.size), key=lambda p: p.pts)
+        data = bytes(packets[frame])
+    cut = len(data) // 3
+    file.write_bytes(file.read_bytes().replace(data, data[:cut] + b"\xff" * (len(data) - cut)))
+    return file
+
+
+SHAPES = {
+    "star": [(0, -1, 0, 0.2), (-1, -0.5, 1, -0.5), (0, 0.2, -0.8, 1), (0, 0.2, 0.8, 1)],
+    "arch": [(-1, 1, 0, -0.3), (0, -0.3, 1, 1)],
+    "post": [(0, -1, 0, 1)],
+}
+
+
+def shape(name, seed, turn=0.0):
+    """A stick figure in one of the `SHAPES`, with a seed's own colours and proportions."""
+    rng = np.random.default_rng(seed)
+    ground = Image.fromarray(rng.integers(170, 256, (6, 6, 3), np.uint8))
+    image = ground.resize((160, 160), Image.Resampling.BICUBIC)
+    colour, cos, sin = tuple(rng.integers(0, 100, 3)), np.cos(turn), np.sin(turn)
+    for line in SHAPES[name]:
+        ends = (np.reshape(line, (2, 2)) + rng.uniform(-0.1, 0.1, (2, 2))) @ [
+            [cos, sin],
+            [-sin, cos],
+        ]
+        ImageDraw.Draw(image).line((80 + 55 * ends).ravel().tolist(), colour, 12)
+    return np.asarray(image)
+
+
+def write_shapes(folder, seeds):
+    """Class folders."""
+    for number, name in enumerate(SHAPES):
+        (folder / name).mkdir(parents=True)
+        for seed in seeds:
+            Image.fromarray(shape(name, 10 * seed + number)).save(folder / name / f"{seed}.png")
+    return folder
+
+
+ROUTINE = {"star": (0, 49), "arch": (100, 199), "post": (400, 449)}
+
+
+def write_routine(file):
+    """The holds of `ROUTINE`, with turning, black, and a still picture of no pose between them."""
+    turning = [shape("star", 9000, 0.12 * n) for n in range(1, 51)]
+    unknown = np.asarray(Image.open(write_noise(file.with_suffix(".png"), 0, (160, 160))))
+    frames = [shape("star", 9000)] * 50 + turning
+    frames += [shape("arch", 9001)] * 50 + [shape("arch", 9002)] * 50  # a cut within the hold
+    frames += [0 * unknown] * 75 + [unknown] * 75 + turning + [shape("post", 9003)] * 50
+    return write_clip(file, frames)

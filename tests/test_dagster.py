@@ -77,7 +77,7 @@ def test_the_sensor_reports_outside_work_once(project):
                 instance.report_runless_asset_event(event)
             return [e.asset_key.path[-1] for e in events if isinstance(e, dg.AssetMaterialization)]
 
-        assert len(tick()) == 30
+        assert len(tick()) == 34
         assert tick() == []
         launch(project, instance, final={"steps": 4})
         assert tick() == []

@@ -16,6 +16,7 @@ from posewright.store.summary import Summary
 
 BEFORE_SELECTION = [
     *(
+        "frames",
         "samples",
         "finder",
         "budget",
@@ -26,6 +27,7 @@ BEFORE_SELECTION = [
         "initial_model",
         "action_models",
     ),
+    *("classifier", "tags", "classifier_report"),
     *("round_0_report", "round_1_held_out_models", "round_1_candidates"),
 ]
 
@@ -49,7 +51,7 @@ def test_the_model_learns(trained):
 def test_a_second_run_does_no_work_even_in_another_folder(cli, project):
     before = snapshot(project.root)
     result = cli("-C", project.root, "run")
-    assert (result["ran"], len(result["skipped"])) == ([], 30)
+    assert (result["ran"], len(result["skipped"])) == ([], 34)
     assert snapshot(project.root) == before
     assert cli("status", "-C", project.root)["stale"] == []
 
@@ -96,7 +98,7 @@ def test_scrambled_truth_changes_no_model_and_no_pseudo_label(trained, figures, 
 def test_only_reports_are_given_the_sealed_truth(trained):
     runner = trained.runner()
     readers = [step for step in runner.steps if step.reads("data/sealed.parquet")]
-    assert {step.kind for step in readers} == {"report", "final_report"}
+    assert {step.kind for step in readers} == {"report", "classifier_report", "final_report"}
     for step in runner.steps:
         if step not in readers:
             assert not any(step.reads(report.output) for report in readers)

@@ -35,6 +35,13 @@ class GuardParams(Section):
     """Keep the frames of one video on one side of each split."""
 
 
+class FrameParams(Section):
+    per_pose: int = Field(default=60, ge=1, le=100_000)
+    """At most this many frames are taken from the holds of each pose."""
+    per_video: int = Field(default=100, ge=1, le=10_000)
+    """`add` takes at most this many varied frames from a video."""
+
+
 class SubjectParams(Section):
     finder: Auto | Literal["quick", "people", "animals", "learned", "whole"] = "auto"
     """Without a box: the detector's people or animals, a learned finder, or the whole image.
@@ -116,6 +123,41 @@ class ActionParams(Section):
     """Steps of fine-tuning for each action."""
     learning_rate: float = Field(default=2e-4, gt=0, le=1)
     """Peak learning rate of that fine-tuning."""
+
+
+class ClassifierParams(Section):
+    network: Literal["encoder", "cnn", "light", "alexnet", "vgg16"] = "encoder"
+    """encoder is a linear layer on its tokens; the others learn from scratch, as Kutálek's do."""
+    pose: Auto | bool = "auto"
+    """encoder: also read the initial model's pose; auto does where that helps on validation."""
+    mirror: Auto | bool = "auto"
+    """A mirror image shows the same action; auto is true, unless the encoder validates worse so."""
+    samples: int = Field(default=20_000, ge=2)
+    """It learns from at most this many, shared evenly among the actions."""
+    loss: Literal["sigmoid", "softmax"] = "sigmoid"
+    """From scratch: binary or categorical cross-entropy."""
+    epochs: int = Field(default=60, ge=1, le=10_000)
+    """From scratch: passes over the training samples."""
+    learning_rate: float = Field(default=1e-3, gt=0, le=1)
+    """From scratch: peak of the one-cycle schedule."""
+    crop: float = Field(default=0.7, ge=0.1, le=1)
+    """From scratch: the share of each side that a central crop keeps."""
+    crop_chance: float = Field(default=0.5, ge=0, le=1)
+    """From scratch: how often an image is cropped so."""
+
+
+class TagParams(Section):
+    automatic: bool = True
+    """The classifier tags the pool's untagged samples, where it is confident."""
+    precision: float = Field(default=0.9, ge=0, lt=1)
+    """The share of those tags that should be right, as measured on validation."""
+
+
+class HighlightParams(Section):
+    min_seconds: float = Field(default=0.8, ge=0, le=3600)
+    """A pose is held if the subject is still for this long."""
+    strictness: float = Field(default=0.05, ge=0, le=1)
+    """A pose is unknown if it scores lower than all but this share of the validation samples."""
 
 
 class CandidateParams(Section):
@@ -234,12 +276,16 @@ class Params(Section):
     """Rounds in the graph. Those after convergence pass their inputs through."""
     skeleton: SkeletonParams = SkeletonParams()
     guard: GuardParams = GuardParams()
+    frames: FrameParams = FrameParams()
     subjects: SubjectParams = SubjectParams()
     encoder: EncoderParams = EncoderParams()
     features: FeatureParams = FeatureParams()
     head: HeadParams = HeadParams()
     training: TrainingParams = TrainingParams()
     actions: ActionParams = ActionParams()
+    classifier: ClassifierParams = ClassifierParams()
+    tags: TagParams = TagParams()
+    highlights: HighlightParams = HighlightParams()
     candidates: CandidateParams = CandidateParams()
     selection: SelectionParams = SelectionParams()
     clustering: ClusteringParams = ClusteringParams()

@@ -5,13 +5,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from posewright.audit.auditable import Auditable
 from posewright.data.roles import ROLES, Role
 from posewright.errors import UserError
+from posewright.footage import AnyPath, Footage
+from posewright.models.folder import CARD
 from posewright.params import PRESETS, TRIALS, Params
 from posewright.steps import preflight, recording
 from posewright.steps.dvc_pipeline import dvc_yaml
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from posewright.store.adding import Added
 
 log = logging.getLogger("posewright")
-AnyPath = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,12 @@ class Status:
     """The last event in `promotions.json`."""
     inbox: list[str]
     """What could not be added from the inbox."""
+    classifier: dict[str, Any] | None
+    """The number of its `actions`, and its `validation_accuracy` and `test_accuracy`."""
 
 
 @dataclass(frozen=True)
-class Project(Auditable):
+class Project(Auditable, Footage):
     root: Path
 
     @classmethod
@@ -123,11 +125,13 @@ class Project(Auditable):
     ) -> "Added":
         """Copy data in, and put it under DVC. `span` is a range such as "1-500"."""
         from posewright.data.formats import read_dataset
+        from posewright.data.video.sampling import with_frames
         from posewright.store.adding import add_dataset
 
         with self._changing_data("added") as places:
             tags, posed = Path(actions) if actions else None, role in ("labelled", "test")
             dataset = read_dataset(Path(path), tags, span, posed=posed)
+            dataset = with_frames(dataset, self.params.frames.per_video)
             return add_dataset(*places, dataset, role, self.params.guard, Path(path).resolve().name)
 
     def remove(self, what: AnyPath, role: Role | None = None, span: str | None = None) -> int:
@@ -221,7 +225,8 @@ class Project(Auditable):
         with locked(self.root):
             runner = self.runner()
             needed = runner.needed_for(runner.step(name))
-            preflight.require_data(runner)
+            if name != "frames":
+                preflight.require_data(runner)
             return [step.name for step in needed if runner.run(step)]
 
     def update_pipeline(self) -> bool:
@@ -251,17 +256,19 @@ class Project(Auditable):
                 metrics = read_json(file)
                 reports[step.round] = {"pck": metrics.pop("validation_pck", None)} | metrics
         final = reports.pop(None, None)
-        model = str(self.root / PROMOTED) if (self.root / PROMOTED).exists() else None
+        model = str(self.root / PROMOTED) if (self.root / PROMOTED / CARD).exists() else None
         stale = [step.name for step in runner.stale()]
         event = next((each.model_dump() for each in History(self.root).log().events[-1:]), None)
         rounds = list(reports.values())
+        file = self.root / runner.step("classifier_report").output / layout.ACCURACY
+        classifier, problems = read_json(file) if file.exists() else None, self.inbox.problems()
         return Status(
-            runner.params.recipe, model, stale, rounds, final, event, self.inbox.problems()
+            runner.params.recipe, model, stale, rounds, final, event, problems, classifier
         )
 
     def model(self) -> "Model":
         """The promoted model."""
-        if not (self.root / PROMOTED).exists():
+        if not (self.root / PROMOTED / CARD).exists():
             raise UserError(
                 f"{self.root}: has no promoted model. Train one with `posewright run`, "
                 "or fetch it with `dvc pull`."
@@ -269,6 +276,15 @@ class Project(Auditable):
         from posewright.models.model import Model
 
         return Model.load(self.root / PROMOTED, self.params.compute)
+
+    def require_own_data(self) -> None:
+        """Raise unless data can be added."""
+        if self.params.render:
+            raise UserError(
+                f"{self.root}: renders its own data, as `render` is set in {layout.PARAMS}. "
+                "Make a project for yours with `posewright init DIR`."
+            )
+        preflight.require_pulled(self.root)
 
     def _serve(self, model: str | None, kind: Literal["promoted", "restored"]) -> Event:
         from posewright.steps.serving import serve_by_hand
@@ -281,14 +297,9 @@ class Project(Auditable):
     @contextmanager
     def _changing_data(self, done: str) -> Iterator[tuple[Path, Path]]:
         """The data folder and the thumbnails' cache, under the lock. DVC records the change."""
-        if self.params.render:
-            raise UserError(
-                f"{self.root}: renders its own data, as `render` is set in {layout.PARAMS}. "
-                "Make a project for yours with `posewright init DIR`."
-            )
         with locked(self.root):
             try:
-                preflight.require_pulled(self.root)
+                self.require_own_data()
                 yield self.root / layout.DATA, self.root / layout.THUMBNAILS
             except UserError as error:
                 raise UserError(f"{error} Nothing was {done}.") from error
@@ -297,7 +308,8 @@ class Project(Auditable):
     def _configure(self, changes: Mapping[str, Any] | None) -> Runner:
         params, text = load_params(self.root / layout.PARAMS, changes)
         runner = Runner(self.root, params)
-        (self.root / layout.REVIEWS).mkdir(exist_ok=True)  # DVC needs each input to be there
+        for folder in (layout.REVIEWS, layout.HOLDS):  # DVC needs each input to be there
+            (self.root / folder).mkdir(exist_ok=True)
         if runner.stale():
             preflight.require_data(runner)
             preflight.require_encoder(runner)

@@ -49,7 +49,9 @@ class Catalog:
         self.data = self.root / data_folder(runner.params)
         self._database = duckdb.connect(config={"autoinstall_known_extensions": False})
         self._waiting: dict[str, Callable[[], str]] = {
-            "entries": lambda: parquet([self.data / ENTRIES], _SAMPLES),
+            "entries": lambda: parquet(
+                [self.data / ENTRIES, self.output("frames") / ENTRIES], _SAMPLES
+            ),
             "samples": lambda: parquet([self.output("subjects") / SUBJECTS], _SAMPLES),
             "ledger": lambda: parquet(self.ledgers(), LEDGER_COLUMNS),
             "past_ledgers": self._past_ledgers,
@@ -160,7 +162,8 @@ def parquet(files: Iterable[Path], columns: dict[str, str], *, run: bool = False
         return _listed([], ({"run": TEXT} if run else {}) | columns)
     listed = ["parse_path(filename)[-2] as run"] * run
     listed += [f'"{name}"::{kind} as "{name}"' for name, kind in columns.items()]
-    return f"select {', '.join(listed)} from read_parquet([{names}], hive_partitioning = false)"
+    options = "hive_partitioning = false, union_by_name = true"  # an empty table has no types
+    return f"select {', '.join(listed)} from read_parquet([{names}], {options})"
 
 
 def _listed(rows: Rows, columns: dict[str, str]) -> str:

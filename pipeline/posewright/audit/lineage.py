@@ -76,6 +76,8 @@ def explain(catalog: Catalog, image: str, model: str | None = None) -> Lineage:
     chosen = among(samples)
     ledger = parquet(catalog.ledgers(model and catalog.model(model)["run"]), LEDGER_COLUMNS)
     decisions = catalog.rows(f"from ({ledger}) where {chosen} order by round, sample, rank, best")
+    if not tagged:  # an automatic tag is in the ledger
+        tagged = next((r for r in decisions if r["sample"] == samples[0]), {})
     used: dict[str, Rows] = {}
     query = f"select model, sample, kind, round, reviewer from training_sets where {chosen}"
     for row in catalog.rows(f"{query} order by sample"):

@@ -2,6 +2,7 @@
 
 import shlex
 from argparse import Namespace
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -109,6 +110,35 @@ def review(args: Namespace) -> Result:
     return serve(Project.open(args.project), args.host, args.port, None), "The page has stopped."
 
 
+def annotate(args: Namespace) -> Result:
+    from posewright.cli.ui import serve
+
+    project = Project.open(args.project)
+    shown = [{"video": project.add_video(video).content} for video in args.videos] or [{}]
+    if not project.busy:
+        project.record()
+    urls = serve(project, args.host, args.port, None, view="annotate", **shown[0])
+    return urls, "The page has stopped. `posewright run` learns from the holds."
+
+
+def frames(args: Namespace) -> Result:
+    rows = Project.open(args.project).frames(args.out)
+    counts = Counter((row["pose"], row["split"]) for row in rows)
+    poses = sorted({pose for pose, _ in counts})
+    table = [{"pose": p} | {s: counts[p, s] for s in ("train", "validation")} for p in poses]
+    copied = f" Copies are in {args.out}." * bool(args.out)
+    return {"frames": rows}, f"{text.table(table)}\n{len(rows)} frames are in the weak set.{copied}"
+
+
+def highlights(args: Namespace) -> Result:
+    found = Project.open(args.project).highlights(args.video, args.out)
+    rows = [each.as_json() for each in found.highlights]
+    shown = [{key: row[key] for key in ("pose", "frame", "second", "confidence")} for row in rows]
+    said = f"{text.table(shown)}\nThe frames, a contact sheet and a timeline are in {found.out}."
+    said = said if rows else "No pose that the classifier knows is held in this video."
+    return vars(found) | {"highlights": rows}, "\n".join([said, *found.problems])
+
+
 def explain(args: Namespace) -> Result:
     project = Project.open(args.project)
     if args.against:
@@ -158,15 +188,20 @@ def predict(args: Namespace) -> Result:
     if args.out.suffix.lower() != ".csv":
         raise UserError(f"{args.out}: predictions are written as CSV, so it must end in .csv.")
     dataset = read_dataset(args.path, span=args.range, posed=False)
+    if args.draw and (dataset.format != "video" or args.draw.suffix.lower() != ".mp4"):
+        raise UserError(f"{args.draw}: --draw writes one video again, to a file that ends in .mp4.")
+    if args.draw and args.draw.exists() and args.draw.samefile(args.path):
+        raise UserError(f"{args.draw}: is the video itself. Name a new file.")
     if args.model:
         from posewright.models.model import Model
 
         model = Model.load(args.model)
     else:
         model = Project.open(args.project).model()
-    report = standalone.predict(model, dataset, args.out)
-    done = f"Wrote {report['poses']} poses in {report['images']} images to {args.out}."
-    done += f" {report['without_pose']} images have none." * bool(report["without_pose"])
+    report = standalone.predict(model, dataset, args.out, args.draw)
+    unit = "frames" if dataset.format == "video" else "images"
+    done = f"Wrote {report['poses']} poses in {report['images']} {unit} to {args.out}."
+    done += f" {report['without_pose']} {unit} have none." * bool(report["without_pose"])
     return report, "\n".join([done, *text.some(report["problems"])])
 
 

@@ -103,6 +103,17 @@ def _parser() -> argparse.ArgumentParser:
         "--port", type=int, default=PAGES_PORT
     )
 
+    annotate = served("annotate", "mark the holds in videos, on a page")
+    annotate.add_argument("videos", nargs="*", type=Path, metavar="VIDEO", help="is copied in")
+    annotate.add_argument("--port", type=int, default=PAGES_PORT)
+
+    frames = command("frames", "take the frames of the holds, as a weak set")
+    frames.add_argument("--out", type=Path, metavar="DIR", help="a new folder for copies")
+
+    highlights = command("highlights", "write the best frame of each hold in a video")
+    highlights.add_argument("video", type=Path, metavar="VIDEO")
+    highlights.add_argument("--out", type=Path, metavar="DIR", help="default: in the project")
+
     explain = command("explain", "show where a label came from, or which labels made a model")
     image = "a file, a file's name or a sample's id"
     explain.add_argument("image", nargs="?", metavar="IMAGE", help=image)
@@ -119,9 +130,10 @@ def _parser() -> argparse.ArgumentParser:
     }.items():
         command(name, what).add_argument("model", nargs="?", metavar="HASH", help="another one")
 
-    predict = command("predict", "write poses for an image or a folder", ranged=True)
+    predict = command("predict", "write poses for an image, a video or a folder", ranged=True)
     predict.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .csv file")
     predict.add_argument("--model", type=Path, metavar="DIR", help="default: the promoted model")
+    predict.add_argument("--draw", type=Path, metavar="FILE", help="an .mp4 with the skeletons")
 
     evaluate = command("evaluate", "score predictions by PCK, PCKh, PCP and OKS AP")
     evaluate.add_argument("--truth", type=Path, required=True, metavar="PATH")

@@ -34,6 +34,13 @@ def status(state: Status) -> str:
         for row in reports
     ]
     lines.append(f"Model: {state.model or 'none yet'}")
+    if state.classifier:
+        shares = [
+            f", {value:.1f}% right on {key.removesuffix('_accuracy').replace('_', ' ')}"
+            for key, value in state.classifier.items()
+            if key.endswith("_accuracy")
+        ]
+        lines.append(f"Classifier: {state.classifier['actions']} actions{''.join(shares)}")
     if state.promotion and state.promotion["event"] == "refused":
         lines.append(
             f"The latest, {state.promotion['model']}, is not served: {state.promotion['reason']}."

@@ -12,6 +12,7 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlencode
 
 from posewright.errors import UserError
 from posewright.project import Project
@@ -27,7 +28,7 @@ _PATIENCE = 10  # seconds
 
 
 def serve(
-    project: Project, host: str, port: int | None, dagster_port: int | None
+    project: Project, host: str, port: int | None, dagster_port: int | None, **view: str
 ) -> dict[str, str]:
     """Serve until interrupted, and return the addresses. Dagster has no token, and stays local."""
     if dagster_port is not None:
@@ -44,7 +45,8 @@ def serve(
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     with listener, serving(project, listener, token), suppress(KeyboardInterrupt):
-        log.info("The review page is at %s", urls["review_url"] + f"/?token={token}" * bool(token))
+        query = urlencode(view | ({"token": token} if token else {}))
+        log.info("The review page is at %s", urls["review_url"] + f"/?{query}" * bool(query))
         if dagster_port is None:
             threading.Event().wait()
         else:

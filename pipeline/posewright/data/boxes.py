@@ -34,7 +34,7 @@ def padded(boxes: Array, margin: float) -> Array:
 
 def bounds(poses: Poses) -> Array:
     """The smallest box around the known joints."""
-    corners = [np.fmin.reduce(poses, axis=-2), np.fmax.reduce(poses, axis=-2)]
+    corners = [end.reduce(poses, axis=-2, initial=np.nan) for end in (np.fmin, np.fmax)]
     return np.asarray(np.concatenate(corners, axis=-1) + 0.5)
 
 

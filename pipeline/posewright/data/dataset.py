@@ -10,6 +10,7 @@ import numpy as np
 from posewright.data.images import decode_image, read_content
 from posewright.data.poses import Array, known
 from posewright.data.skeleton import Skeleton
+from posewright.data.video import is_video
 from posewright.errors import UserError
 
 
@@ -72,6 +73,11 @@ class Picture:
 
     def pixels(self) -> Array:
         return decode_image(self.content(), self)
+
+    @property
+    def is_video(self) -> bool:
+        """A whole one, in place of an image."""
+        return is_video(self.path) and not (self.extract or self.instances or self.fault)
 
     @property
     def boxes(self) -> Array | None:

@@ -43,9 +43,7 @@ def _leaks(
     ways = {
         "the same file as": others["image"].where(others["image"].isin(source)),
         "a copy of": others["image"].map({a: b for a, b in pairs if params.copies and b in source}),
-        "from the video of": others["video"].map(
-            dict(zip(framed["video"], framed["image"], strict=True)) if params.videos else {}
-        ),
+        "from the video of": _same_video(framed if params.videos else framed.head(0), others),
     }
     found = [
         others[["image", "source"]].assign(
@@ -56,3 +54,11 @@ def _leaks(
         for way, original in ways.items()
     ]
     return pd.concat(found, ignore_index=True).drop_duplicates("image").astype(str)
+
+
+def _same_video(held: pd.DataFrame, others: pd.DataFrame) -> "pd.Series[str]":
+    """A name with a hash also matches the bare name, which is all that annotations give."""
+    named = dict(zip(held["video"], held["image"], strict=True))
+    bare = {name.rpartition("#")[0]: image for name, image in named.items()}
+    videos = others["video"].astype("str")
+    return videos.map(bare | named).fillna(videos.str.replace("#[^#]*$", "", regex=True).map(named))

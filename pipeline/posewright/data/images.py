@@ -19,6 +19,17 @@ MAX_BYTES = 1_000_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 
 
+class ImageStore:
+    """Folders of images that are named by their hash. `store / image` is the file."""
+
+    def __init__(self, *folders: Path) -> None:
+        self.folders = folders
+
+    def __truediv__(self, image: str) -> Path:
+        files = [folder / image for folder in self.folders]
+        return next(filter(Path.exists, files), files[0])
+
+
 def read_content(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
         if path.stat().st_size > limit:
@@ -53,6 +64,12 @@ def read_header(path: Path) -> tuple[tuple[int, int], int]:
 def encode_png(pixels: Array) -> bytes:
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=1)
+    return file.getvalue()
+
+
+def encode_jpeg(pixels: Array, quality: int = 95) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=quality)
     return file.getvalue()
 
 

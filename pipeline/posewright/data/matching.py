@@ -16,7 +16,7 @@ def match_boxes(poses: Poses, boxes: Array) -> Array:
     framed = (reach <= sides(boxes)[:, None] / 2).sum(axis=-1) / known(poses).sum(axis=-1)[:, None]
     filled = sides(bounds(poses))[:, None] / sides(boxes)
     fits = (framed >= _MIN_FRAMED) & (filled >= _MIN_FILLED)
-    return _assign(fits * (1 + overlap(label_boxes(poses)[:, None], boxes)))
+    return assign(fits * (1 + overlap(label_boxes(poses)[:, None], boxes)))
 
 
 def match_poses(truth: Poses, predicted: Poses) -> Array:
@@ -29,13 +29,14 @@ def match_poses(truth: Poses, predicted: Poses) -> Array:
         return np.array([0 if len(predicted) else -1])
     errors = np.linalg.norm(truth[:, None] - predicted, axis=-1)
     relative = errors / sides(label_boxes(truth))[:, None, None]
-    return _assign(
+    return assign(
         np.nansum(1 / (1 + (10 * relative) ** 2), axis=-1)
         / known(truth).sum(axis=-1).clip(min=1)[:, None]
     )
 
 
-def _assign(gains: Array) -> Array:
+def assign(gains: Array) -> Array:
+    """For each row, a column of its own with a gain above 0, or -1; for the most gain in all."""
     rows, columns = linear_sum_assignment(gains, maximize=True)
     matches = np.full(len(gains), -1)
     matches[rows] = np.where(gains[rows, columns] > 0, columns, -1)

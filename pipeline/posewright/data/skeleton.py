@@ -131,6 +131,11 @@ class Skeleton(BaseModel):
         return padded[..., [-1 if at is None else at for at in self.places_in(source)], :]
 
     @property
+    def mirrors(self) -> bool:
+        """Whether an image may be mirrored: no joint would end on a side that is not known."""
+        return bool(self.pairs or not self.joints)
+
+    @property
     def limbs(self) -> list[tuple[int, int]]:
         """The edges, as joint indices."""
         return [(self.joints.index(a), self.joints.index(b)) for a, b in self.edges]

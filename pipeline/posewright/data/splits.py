@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from itertools import combinations
 
@@ -60,6 +60,22 @@ def choose_validation(
     images = last["image"].head(max(0, wanted - int(held_out.sum())))
     enlarged = held_out | labelled["image"].isin(images)
     return held_out if enlarged.all() else enlarged
+
+
+def held_out_quarter(groups: "pd.Series[str]", actions: "pd.Series[str]") -> "pd.Series[bool]":
+    """About a quarter of each action, in whole groups. No action is left without the rest."""
+    totals, held, chosen = Counter(actions), Counter[str](), set()
+    members: dict[str, Counter[str]] = defaultdict(Counter)
+    for group, action in zip(groups, actions, strict=True):
+        members[group][action] += 1
+    for group in sorted(members, key=lambda name: hashlib.sha256(name.encode()).digest()):
+        own = members[group]
+        before, size = sum(held[action] for action in own), own.total()
+        nearer = before + size / 2 < sum(totals[action] for action in own) / 4
+        if (nearer or not before) and all(held[a] + own[a] < totals[a] for a in own):
+            held += own
+            chosen.add(group)
+    return groups.isin(chosen)
 
 
 def one_role_each(entries: pd.DataFrame) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from posewright.data.images import encode_jpeg
 from posewright.data.poses import Array, Poses
 from posewright.data.skeleton import Skeleton
 from posewright.models.views import PLAIN, View, render_views, to_frame, to_view
@@ -43,13 +44,13 @@ def _page(tiles: list[Array], poses: Poses | None, skeleton: Skeleton) -> bytes:
     page = np.full((rows * _TILE, _COLUMNS * _TILE, 3), 255, np.uint8)
     for number, tile in enumerate(tiles):
         if poses is not None:
-            _draw(tile, (poses[number] + 1) * _TILE / 2 - 0.5, skeleton)
+            draw_pose(tile, (poses[number] + 1) * _TILE / 2 - 0.5, skeleton)
         top, left = (_TILE * place for place in divmod(number, _COLUMNS))
         page[top : top + _TILE - 2, left : left + _TILE - 2] = tile[:-2, :-2]
-    return cv2.imencode(".jpg", page[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+    return encode_jpeg(page, 85)
 
 
-def _draw(tile: Array, pose: Array, skeleton: Skeleton) -> None:
+def draw_pose(tile: Array, pose: Array, skeleton: Skeleton, width: int = 2) -> None:
     sides = {
         joint: side
         for pair in skeleton.pairs
@@ -64,11 +65,11 @@ def _draw(tile: Array, pose: Array, skeleton: Skeleton) -> None:
     for a, b in skeleton.limbs:
         if a in points and b in points:
             colour = colours[a] if colours[a] == colours[b] else _MIDDLE
-            cv2.line(tile, points[a], points[b], (0, 0, 0), 3, cv2.LINE_AA)
-            cv2.line(tile, points[a], points[b], colour, 2, cv2.LINE_AA)
+            cv2.line(tile, points[a], points[b], (0, 0, 0), width + 1, cv2.LINE_AA)
+            cv2.line(tile, points[a], points[b], colour, width, cv2.LINE_AA)
     for joint, point in points.items():
-        cv2.circle(tile, point, 3, (0, 0, 0), -1, cv2.LINE_AA)
-        cv2.circle(tile, point, 2, colours[joint], -1, cv2.LINE_AA)
+        cv2.circle(tile, point, width + 1, (0, 0, 0), -1, cv2.LINE_AA)
+        cv2.circle(tile, point, width, colours[joint], -1, cv2.LINE_AA)
 
 
 def curves(lines: Mapping[str, "pd.Series[float]"], x_label: str, y_label: str) -> bytes:
@@ -82,7 +83,7 @@ def curves(lines: Mapping[str, "pd.Series[float]"], x_label: str, y_label: str) 
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(alpha=0.3)
     axes.legend()
-    return _png(figure)
+    return as_png(figure)
 
 
 def cluster_maps(groups: Mapping[str, pd.DataFrame]) -> bytes:
@@ -99,10 +100,10 @@ def cluster_maps(groups: Mapping[str, pd.DataFrame]) -> bytes:
         axes.scatter(outliers["map_x"], outliers["map_y"], c="black", marker="x")
         axes.set_title(name[:30], fontsize=10, parse_math=False)
         axes.set(xticks=[], yticks=[])
-    return _png(figure)
+    return as_png(figure)
 
 
-def _png(figure: Figure) -> bytes:
+def as_png(figure: Figure) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format="png", dpi=100)
     return file.getvalue()

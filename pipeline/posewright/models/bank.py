@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from posewright.data.images import read_image
+from posewright.data.images import ImageStore, read_image
 from posewright.data.poses import BOX, Array
 from posewright.data.skeleton import Skeleton
 from posewright.models.encoder import Encoder
@@ -71,7 +71,7 @@ class FeatureBank:
         encoder: Encoder,
         lens: Lens,
         skeleton: Skeleton,
-        images: Path,
+        images: ImageStore,
         cache: Path,
         key: str,
         cap: float,
@@ -79,7 +79,7 @@ class FeatureBank:
         """`key` must change with anything that changes a view's features. `cap` is in bytes."""
         self.encoder, self.lens, self.skeleton, self.images = encoder, lens, skeleton, images
         self.key, self._cache, self._cap = key, cache, cap
-        variant = f"{key} {lens} {encoder.hardware} {has_fast_int8()} {bool(skeleton.pairs)}"
+        variant = f"{key} {lens} {encoder.hardware} {has_fast_int8()} {skeleton.mirrors}"
         self._prefix = hashlib.sha256(variant.encode()).hexdigest()[:12]
         self._record = np.dtype(
             [

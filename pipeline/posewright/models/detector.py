@@ -67,11 +67,11 @@ class Detector:
             shutil.copyfile(self.folder / name, folder / name)
 
     @torch.no_grad()
-    def __call__(self, image: Array) -> tuple[Array, dict[str, Array]]:
+    def __call__(self, image: Array, quick: bool = False) -> tuple[Array, dict[str, Array]]:
         """(100, 4) boxes, and for each kind in `CLASSES` the probability that each holds one."""
         size = np.array(image.shape[1::-1])
         side = np.sqrt(size.prod())
-        scale = np.clip(2 * side, _SMALLEST, _LARGEST) / side
+        scale = np.clip(2 * side, _SMALLEST, _SMALLEST if quick else _LARGEST) / side
         shown = ((size * scale / _STRIDE).round() * _STRIDE).clip(_STRIDE, _LONGEST).astype(int)
         image = cv2.resize(
             image, shown, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR

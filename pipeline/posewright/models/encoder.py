@@ -40,6 +40,11 @@ class Encoder:
         self.tuned = nn.ModuleList()
         """The last blocks, if they are a model's own."""
 
+    @property
+    def key(self) -> str:
+        """Names the network and what is read of it, wherever its weights lie."""
+        return self.params.model_dump_json(exclude={"weights"})
+
     def for_tuning(self, blocks: int) -> Self:
         """An encoder that shares all with this one but its last `blocks`, which can be trained."""
         other, depth = copy.copy(self), len(self._frozen)

@@ -75,18 +75,19 @@ class Finder:
         name = str(self.own_detector or self.card.detector)
         return pretrained_detector(name, self.encoder.hardware, self.root)
 
-    def __call__(self, image: Array) -> Found:
+    def __call__(self, image: Array, quick: bool = False) -> Found:
+        """`quick` takes under half the time, and overlooks small subjects."""
         size, kind = np.array(image.shape[1::-1]), self.card.kind
         whole = np.array([[0.0, 0.0, *size]])
         if kind == "whole":
             return Found(whole, np.array([ASSUMED]))
         if self.spotter:
             return choose(*self.spotter.spot(image), size, kind)
-        boxes, scores = self.detector(image)
+        boxes, scores = self.detector(image, quick)
         if 0 in (found := choose(boxes, scores[kind], size, kind)).doubt[:1]:
             return found
         # A detector has seen few bodies upside down, and few that are drawn.
-        turned, more = self.detector(np.ascontiguousarray(image[::-1, ::-1]))
+        turned, more = self.detector(np.ascontiguousarray(image[::-1, ::-1]), quick)
         boxes = np.concatenate([boxes, np.tile(size, 2) - np.roll(turned, 2, axis=1)])
         found = choose(boxes, np.concatenate([scores[kind], more[kind]]), size, kind)
         return found if len(found.boxes) else Found(whole, np.array([UNSEEN]))

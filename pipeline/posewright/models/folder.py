@@ -16,6 +16,8 @@ LOSS = "loss.csv"
 FINDER = "finder.json"
 SPOTTER = "finder.safetensors"
 DETECTOR = "detector"
+CLASSIFIER_CARD = "classifier.json"
+CLASSIFIER_WEIGHTS = "classifier.safetensors"
 PRETRAINED = (ENCODER, DETECTOR)
 
 

@@ -32,11 +32,11 @@ class Lens:
         """With `tokens` as "auto", it takes as many as the usual one of `boxes` covers."""
         if isinstance(tokens, int):
             return cls(grid, min(grid**2, tokens))
-        needed = np.median((_halves(boxes) + _MARGIN).prod(axis=-1)) * (_USUAL_ZOOM * grid) ** 2
+        needed = np.median((halves(boxes) + _MARGIN).prod(axis=-1)) * (_USUAL_ZOOM * grid) ** 2
         return cls(grid, min(grid**2, _STEP * math.ceil(needed / _STEP)))
 
     def views(self, sample: str, box: Array, numbers: range, skeleton: Skeleton) -> list[View]:
-        half = _halves(box)
+        half = halves(box)
         room = self.tokens / self.grid**2 / (half + _MARGIN).prod()
         zoom = min(1 / (1 + _MARGIN / 2), math.sqrt(room))
         plan = plan_views(sample, numbers.stop, skeleton)
@@ -60,6 +60,6 @@ def token_centres(tokens: Array, grid: int) -> Array:
     return np.asarray((2 * np.stack([tokens % grid, tokens // grid], axis=-1) + 1) / grid - 1)
 
 
-def _halves(boxes: Array) -> Array:
+def halves(boxes: Array) -> Array:
     """(..., 2) half the width and height, in frame coordinates."""
     return np.asarray((boxes[..., 2:] - boxes[..., :2]) / sides(boxes)[..., None])

@@ -158,7 +158,7 @@ class Model:
 
     @torch.no_grad()
     def predict(
-        self, images: Iterable[ImageLike], boxes: Iterable[ArrayLike | None] | None = None
+        self, images: Iterable[ImageLike], boxes: Iterable[ArrayLike | Found | None] | None = None
     ) -> Prediction:
         """The poses in `images`, each a path or (height, width, 3) RGB bytes.
 
@@ -175,7 +175,7 @@ class Model:
         def framed() -> Iterator[tuple[Array, list[View], Array]]:
             nonlocal count
             given = repeat(None) if boxes is None else chain(boxes, repeat(_NO_MORE))
-            for image, own in zip(map(_pixels, images), given, strict=False):
+            for image, own in zip(map(as_pixels, images), given, strict=False):
                 for box, doubt in zip(
                     *(self.finder(image) if own is None else _given(own)), strict=True
                 ):
@@ -208,14 +208,16 @@ def new_head(params: HeadParams, encoder: Encoder, skeleton: Skeleton, seed: int
     return Head(params, encoder.channels, encoder.grid, len(skeleton.joints))
 
 
-def _given(boxes: ArrayLike) -> Found:
+def _given(boxes: ArrayLike | Found) -> Found:
+    if isinstance(boxes, Found):
+        return boxes
     corners = np.array(boxes, np.float64)
     if corners.size % 4 or not ((corners := corners.reshape(-1, 4))[:, 2:] > corners[:, :2]).all():
         raise UserError("boxes needs, for each image, None or rows of left, top, right and bottom.")
     return Found(corners, np.zeros(len(corners)))
 
 
-def _pixels(image: ImageLike) -> Array:
+def as_pixels(image: ImageLike) -> Array:
     if isinstance(image, str | PathLike):
         return read_image(Path(image))
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:

@@ -3,7 +3,6 @@
 import logging
 import math
 import time
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,20 +10,18 @@ from typing import Any, NamedTuple
 import lightning
 import numpy as np
 import torch
-from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from torch import Tensor
 
 from posewright.data.poses import Array, Poses
 from posewright.models.bank import FeatureBank, Subject
 from posewright.models.checkpoints import read_checkpoint, restore, save_checkpoint, weights_in
 from posewright.models.head import Head, heatmap_loss
+from posewright.models.loop import fit, one_cycle
 from posewright.models.muon import Muon
 from posewright.models.views import to_frame, to_view
 from posewright.params import TrainingParams
 from posewright.progress import progress
 
-_PRECISIONS: dict[str, Any] = {"fp32": "32-true", "bf16": "bf16-mixed", "fp16": "16-mixed"}
-_WARM_UP = 0.1
 CHECKPOINT_SECONDS = 15.0
 
 
@@ -82,7 +79,6 @@ class _Fitting(lightning.LightningModule):
     def configure_optimizers(self) -> Any:
         hidden = self.head.hidden_weights()
         others = [p for p in self.head.parameters() if all(p is not weight for weight in hidden)]
-        first = len(self.losses)
         self.muon = Muon(
             hidden,
             [{"params": others}, {"params": [*self.blocks.parameters()], "lr": self.block_rate}],
@@ -90,13 +86,7 @@ class _Fitting(lightning.LightningModule):
             self.params.weight_decay,
             self.bank.encoder.hardware.dtype,
         )
-
-        def one_cycle(step: int) -> float:
-            done = (first + step + 0.5) / self.params.steps
-            return min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
-
-        schedule = torch.optim.lr_scheduler.LambdaLR(self.muon, one_cycle)
-        return [self.muon], [{"scheduler": schedule, "interval": "step"}]
+        return one_cycle(self.muon, self.params.steps, len(self.losses))
 
 
 def train_head(
@@ -120,20 +110,7 @@ def train_head(
         fitting.load_state_dict(weights_in(fitting.resumed))
         return fitting.to(hardware.device).eval().losses
     torch.manual_seed(seed)
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")  # advice on workers and loggers
-        lightning.Trainer(
-            accelerator=hardware.device,
-            devices=1,
-            precision=_PRECISIONS[hardware.precision],
-            max_steps=params.steps - done,
-            deterministic="warn" if hardware.device == "cuda" else None,
-            barebones=True,
-            plugins=[LightningEnvironment()],  # one process, even inside a SLURM or MPI job
-        ).fit(fitting, batches(examples, params, seed, done))
-    fitting.to(hardware.device).eval()
+    fit(fitting, batches(examples, params, seed, done), params.steps - done, hardware)
     return fitting.losses
 
 

@@ -38,7 +38,7 @@ PLAIN = View(np.eye(2, 3), np.ones(3))
 def plan_views(sample: str, count: int, skeleton: Skeleton) -> list[View]:
     """The first `count` views of the sample with this hexadecimal id."""
     draws = np.random.default_rng(int(sample, 16)).uniform(-1, 1, (count, 13))
-    return [_view(number, draws[number], bool(skeleton.pairs)) for number in range(count)]
+    return [_view(number, draws[number], skeleton.mirrors) for number in range(count)]
 
 
 def _view(number: int, draw: Array, may_mirror: bool) -> View:

@@ -10,8 +10,8 @@ from posewright.data.boxes import given_or_label_boxes
 from posewright.data.poses import BOX, poses_of
 from posewright.errors import UserError
 from posewright.models.finder import Finder
+from posewright.models.head import Head
 from posewright.models.lens import Lens
-from posewright.models.model import new_head
 from posewright.models.speed import Speeds, measure
 from posewright.models.views import PLAIN_VIEWS
 from posewright.params import Params
@@ -75,6 +75,10 @@ def estimate(params: Params, work: Work, speeds: Speeds, effort: float) -> float
     actions = 0 if params.actions.models == "never" else work.actions
     encoded = plan.views * work.labelled + plan.pool_views * work.pool
     encoded += PLAIN_VIEWS * work.test + work.searches
+    if not work.labelled:
+        return (
+            PLAIN_VIEWS * (work.pool + work.test) + work.searches
+        ) * speeds.view + 12 * _STEP_SECONDS
     initial = plan.steps(params.training.steps, work.labelled, 0, params.training)
     again, final = (
         plan.steps(section.steps, work.labelled, work.pool, params.training)
@@ -107,8 +111,9 @@ def _survey(task: Task) -> tuple[Work, Speeds]:
     finder = Finder.load(task.inputs["finder"], encoder, task.root).card
     role, whole = samples["role"], finder.kind == "whole"
     labelled, pool = samples[role == "labelled"], samples[role.isin(["weak", "unlabelled"])]
-    poses = poses_of(labelled, len(skeleton.joints))
-    boxes = labelled[BOX].to_numpy(float) if whole else given_or_label_boxes(labelled, poses)
+    boxes = (labelled if len(labelled) else pool)[BOX].to_numpy(float)
+    if len(labelled) and not whole:
+        boxes = given_or_label_boxes(labelled, poses_of(labelled, len(skeleton.joints)))
     tokens = Lens.choose(params.features.tokens, boxes, encoder.grid).tokens
     # In views: a detector's pass, or the windows of a learned finder.
     search = _DETECTOR_FLOP / (tokens * encoder.flop_per_token)
@@ -118,10 +123,10 @@ def _survey(task: Task) -> tuple[Work, Speeds]:
         )
     work = Work(
         len(labelled),
-        np.where(pool["boxed"] | whole, 1, _SUBJECTS_FOUND).sum(),
+        np.where(pool["boxed"] | whole | labelled.empty, 1, _SUBJECTS_FOUND).sum(),
         (role == "test").sum(),
         (labelled["action"].value_counts() >= params.actions.min_labels).sum(),
         search * samples["image"][~samples["boxed"] & (role != "background")].nunique(),
     )
-    head = new_head(params.head, encoder, skeleton, 0)
+    head = Head(params.head, encoder.channels, encoder.grid, len(skeleton.joints) or 1)
     return work, measure(encoder, head, tokens, params.training.batch_size)

@@ -28,11 +28,7 @@ def open_encoder(task: Task) -> Encoder:
 def open_bank(task: Task, lens: Lens | None = None) -> FeatureBank:
     params, encoder = task.params, open_encoder(task)
     key = hash_value(
-        [
-            params.encoder.model_dump(exclude={"weights"}),
-            hash_file(encoder.weights),
-            code_version(FeatureBank.__module__),
-        ]
+        [encoder.key, hash_file(encoder.weights), code_version(FeatureBank.__module__)]
     )
     cap = params.features.cache_gb * 1e9
     lens = lens or Lens(encoder.grid, plan_of(task).tokens)
@@ -45,8 +41,10 @@ def encode_views(task: Task) -> Summary:
         for name in ("train", "pool", "validation", "test")
     )
     params, effort = task.params.features, read_json(task.inputs["effort"])
-    lens = Lens.choose(params.tokens, train[BOX].to_numpy(float), open_encoder(task).grid)
+    usual = train if len(train) else pool
+    lens = Lens.choose(params.tokens, usual[BOX].to_numpy(float), open_encoder(task).grid)
     bank, (asked, for_pool) = open_bank(task, lens), views_at(params, effort)
+    for_pool = for_pool if len(train) else PLAIN_VIEWS  # all that a classifier reads
     scored = subjects_of(validation) + subjects_of(test)
     room = bank.capacity - PLAIN_VIEWS * len(scored)
     fitting = (
@@ -60,13 +58,13 @@ def encode_views(task: Task) -> Summary:
     bank.fill(wanted)
     plan.write(task.out)
 
-    first, skeleton = train.iloc[0], bank.skeleton
-    box = first[BOX].to_numpy(float)
+    first, skeleton = usual.iloc[0], bank.skeleton
+    box, shown = first[BOX].to_numpy(float), views if len(train) else plan.pool_views
     example = sheet_of_views(
         read_image(task.images / first["image"]),
         box,
-        poses_of(train.head(1), len(skeleton.joints))[0],
-        lens.views(first["sample"], box, range(min(views, SHEET_SIZE)), skeleton),
+        poses_of(train.head(1), len(skeleton.joints)).reshape(-1, 2),
+        lens.views(first["sample"], box, range(min(shown, SHEET_SIZE)), skeleton),
         lens.grid,
         skeleton,
     )
@@ -79,6 +77,5 @@ def encode_views(task: Task) -> Summary:
         "cache (GB)": min(len(wanted) / max(bank.capacity, 1), 1) * task.params.features.cache_gb,
     }
     capped = " (held down by features.cache_gb)" if views < asked else ""
-    return Summary(
-        f"{views} views of each labelled sample{capped}.", facts, {}, {"views-sheet.jpg": example}
-    )
+    headline = f"{shown} views of each {'labelled ' * bool(len(train))}sample{capped}."
+    return Summary(headline, facts, {}, {"views-sheet.jpg": example})

@@ -14,10 +14,10 @@ from posewright.data.formats import coco, deeplabcut, sleap, yolo
 from posewright.data.formats.export import Export, Label, Page
 from posewright.data.poses import BOX, poses_of
 from posewright.errors import UserError
-from posewright.steps.graph import data_folder
+from posewright.steps.graph import EXTRACTED, data_folder
 from posewright.steps.runner import Runner
 from posewright.steps.task_data import after_reviews
-from posewright.store.layout import IMAGES, PSEUDO_LABELS
+from posewright.store.layout import PSEUDO_LABELS
 from posewright.store.ledger import read_ledger
 from posewright.store.sources import Sources
 
@@ -69,9 +69,11 @@ def export_labels(runner: Runner, format: str, out: Path) -> Exported:
 
 
 def _gather(runner: Runner) -> Export:
-    data = runner.root / data_folder(runner.params)
-    sources = Sources.read(data)
+    data, images = runner.root / data_folder(runner.params), runner.images
+    sources = Sources.read(data).beside(Sources.read(runner.root / EXTRACTED))
     skeleton = sources.skeleton(runner.params.skeleton)
+    if not skeleton.joints:
+        raise UserError(f"{runner.root}: has no labelled samples, so there is no pose to export.")
     samples, joints = sources.samples(skeleton, runner.params.guard)[0], len(skeleton.joints)
     export = Export(skeleton, [])
     labels: dict[str, list[Label]] = {}
@@ -97,7 +99,7 @@ def _gather(runner: Runner) -> Export:
     for row in shown.to_dict("records"):
         video = None if pd.isna(row["video"]) else row["video"]
         facts = (row["source"], row["width"], row["height"], video, row["validation"])
-        export.pages.append(Page(data / IMAGES / row["image"], *facts, labels[row["image"]]))
+        export.pages.append(Page(images / row["image"], *facts, labels[row["image"]]))
     if not export.pages:
         raise UserError(f"{runner.root}: has no labels to export, but those that leak test data.")
     return export

@@ -9,6 +9,7 @@ from posewright.data.boxes import given_or_label_boxes, sides
 from posewright.data.images import read_image
 from posewright.data.matching import match_boxes
 from posewright.data.poses import Array, poses_of, positions_by
+from posewright.errors import UserError
 from posewright.models.detector import CLASSES, pretrained_detector
 from posewright.models.finder import Finder, FinderCard, choose
 from posewright.models.hardware import Hardware
@@ -34,22 +35,21 @@ def fit_finder(task: Task) -> Summary:
     """`auto` takes the detector where it frames the labelled subjects, which it was not shown."""
     samples, skeleton, params = table(task, "samples"), skeleton_of(task), task.params.subjects
     train = samples[(samples["role"] == "labelled") & ~samples["validation"]]
+    if train.empty:
+        return _without_poses(task, samples["image"][samples["role"] == "weak"].unique().tolist())
     poses = poses_of(train, len(skeleton.joints))
     boxes = given_or_label_boxes(train, poses)
     sizes, groups = train[["width", "height"]].to_numpy(), positions_by(train["image"])
     kind: Any = params.finder
-    facts = {}
+    facts: dict[str, float] = {}
     filling = np.median(sides(boxes) / sizes.max(axis=1)) >= _FILLING or len(skeleton.joints) < 2
     without_detector = "whole" if filling and len(groups) == len(train) else "learned"
     if (kind, without_detector) == ("quick", "whole"):
         kind = "whole"
     elif kind in ("auto", "quick"):
         largest = [rows[sides(boxes[rows]).argmax()] for rows in groups.values()][:_TRIALS]
-        shares = _try_detector(task, train["image"].iloc[largest].tolist(), poses[largest])
-        facts = {f"framed as {name} (%)": 100 * share for name, share in shares.items()}
-        kind = without_detector
-        if max(shares.values()) >= _KNOWN:
-            kind = "people" if shares["people"] >= shares["animals"] else "animals"
+        images = train["image"].iloc[largest].tolist()
+        kind, facts = _try_detector(task, images, poses[largest], without_detector)
     finder = Finder(FinderCard(kind=kind), open_encoder(task), task.root)
     if kind in CLASSES:
         finder.card.detector = params.detector
@@ -69,14 +69,32 @@ def fit_finder(task: Task) -> Summary:
     return Summary(_MEANING[kind], {"finder": kind} | facts)
 
 
-def _try_detector(task: Task, images: Sequence[str], poses: Array) -> dict[str, float]:
+def _without_poses(task: Task, images: list[str]) -> Summary:
+    kind: Any = task.params.subjects.finder
+    facts: dict[str, float] = {}
+    if kind == "learned":
+        raise UserError("subjects.finder: a finder is learned from labelled poses. Set it to auto.")
+    if kind in ("auto", "quick"):
+        kind, facts = _try_detector(task, images[:_TRIALS], None, "whole")
+    card = FinderCard(kind=kind, detector=task.params.subjects.detector * (kind in CLASSES))
+    Finder(card, open_encoder(task), task.root).save(task.out)
+    return Summary(_MEANING[kind], {"finder": kind} | facts)
+
+
+def _try_detector(
+    task: Task, images: Sequence[str], poses: Array | None, otherwise: str
+) -> tuple[str, dict[str, float]]:
+    """The kind that it frames often enough, and how often. Without `poses`, any subject counts."""
     hardware = Hardware.choose(task.params.compute)
     detector = pretrained_detector(task.params.subjects.detector, hardware, task.root)
     framed = dict.fromkeys(CLASSES, 0)
-    for image, pose in zip(progress(images, "trying the detector"), poses, strict=True):
+    for row, image in enumerate(progress(images, "trying the detector")):
         pixels = read_image(task.images / image)
         boxes, scores = detector(pixels)
         for kind in CLASSES:
-            found = choose(boxes, scores[kind], np.array(pixels.shape[1::-1]), kind)
-            framed[kind] += int(match_boxes(pose[None], found.boxes)[0] >= 0)
-    return {kind: count / len(images) for kind, count in framed.items()}
+            found = choose(boxes, scores[kind], np.array(pixels.shape[1::-1]), kind).boxes
+            fits = len(found) > 0 if poses is None else match_boxes(poses[[row]], found)[0] >= 0
+            framed[kind] += int(fits)
+    best = max(framed, key=framed.__getitem__)
+    facts = {f"framed as {kind} (%)": 100 * count / len(images) for kind, count in framed.items()}
+    return best if framed[best] >= _KNOWN * len(images) else otherwise, facts

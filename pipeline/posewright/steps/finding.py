@@ -55,7 +55,7 @@ def find_subjects(task: Task) -> Summary:
             ]
             continue
         wanted = (sides(boxes) >= np.minimum(_TEACHES, sides(boxes[:1]) / 2)) & (doubt < UNSEEN)
-        if roles[first] == "test":
+        if roles[first] == "test" or not joints:
             wanted = (np.arange(len(boxes)) == 0) | (len(members) > 1)
         picked += [
             (first, sample_id(image, wholes[first], n), boxes[n], doubt[n], n > 0)

@@ -6,8 +6,11 @@ from posewright.store.layout import (
     COPIES,
     DATA,
     ENTRIES,
+    FRAMES,
     HISTORY,
+    HOLDS,
     OUTPUTS,
+    POOL,
     PROMOTIONS,
     REVIEWED,
     REVIEWS,
@@ -26,6 +29,8 @@ NO_WORSE = Check(
 SERVED = Check(
     "served", "The final model is no worse than the one that was served.", blocking=False
 )
+EXTRACTED = f"{OUTPUTS}/frames"
+CLASSIFIER = f"{OUTPUTS}/classifier"
 PROMOTED = f"{OUTPUTS}/promoted_model"
 FINAL = f"{OUTPUTS}/final_model"
 REPORT = f"{OUTPUTS}/final_report"
@@ -33,15 +38,20 @@ REPORT = f"{OUTPUTS}/final_report"
 _SPLITS = f"{OUTPUTS}/splits"
 _SEEING = {"skeleton": f"{OUTPUTS}/samples/{SKELETON}", "plan": f"{OUTPUTS}/features/{PLAN}"}
 _FINDER = {"finder": f"{OUTPUTS}/finder"}
+_POSED = {"labels exist": f"{_SPLITS}/poses/{STATE}"}
 _TRAINING = (
-    _SEEING | _FINDER | {name: f"{_SPLITS}/{name}.parquet" for name in ("train", "validation")}
+    _SEEING
+    | _FINDER
+    | _POSED
+    | {name: f"{_SPLITS}/{name}.parquet" for name in ("train", "validation")}
 )
 _EFFORT = f"{OUTPUTS}/budget/{EFFORT}"
 _COSTING = (
     *("recipe", "max_rounds", "encoder", "features", "head", "training"),
     *("actions", "candidates", "retraining", "final"),
 )
-_POOL = {"pool": f"{_SPLITS}/pool.parquet"}
+_POOL = {"pool": f"{_SPLITS}/{POOL}"}
+_TAGGED = {"pool": f"{OUTPUTS}/tags/{POOL}"}
 _REVIEWED = {"reviews": f"{OUTPUTS}/reviews/{REVIEWED}"}
 _LINEAGE = (
     "initial_model",
@@ -59,14 +69,18 @@ def data_folder(params: Params) -> str:
 def list_steps(params: Params) -> list[Step]:
     """Every step, each after all that it reads."""
     data = data_folder(params)
-    steps = _preparation(params)
+    steps = _preparation(params) + _actions(data)
     # Only these inputs hold truth that training must not see, and only reports get them.
-    reporting = _SEEING | {
-        "validation": f"{_SPLITS}/validation.parquet",
-        "test": f"{_SPLITS}/test.parquet",
-        "sealed": f"{data}/{SEALED}",
-        "entries": f"{data}/{ENTRIES}",
-    }
+    reporting = (
+        _SEEING
+        | _POSED
+        | {
+            "validation": f"{_SPLITS}/validation.parquet",
+            "test": f"{_SPLITS}/test.parquet",
+            "sealed": f"{data}/{SEALED}",
+            "entries": f"{data}/{ENTRIES}",
+        }
+    )
     labels, models = f"{_SPLITS}/start", f"{OUTPUTS}/action_models"
     first = Step(
         "report",
@@ -95,12 +109,20 @@ def _preparation(params: Params) -> list[Step]:
     return [
         *([rendering] if params.render else []),
         Step(
+            "frames",
+            "extracting:extract_frames",
+            "One row is one frame of a hold that was marked in a video, with its pose as its tag.",
+            "data",
+            {"holds": HOLDS},
+            ("frames",),
+        ),
+        Step(
             "samples",
             "preparation:list_samples",
             "One row is one annotated subject, or one image without boxes, with its role and "
             "action tag. What the leak guard holds back is listed beside them.",
             "data",
-            {"entries": f"{data}/{ENTRIES}", "copies": f"{data}/{COPIES}"},
+            {"entries": f"{data}/{ENTRIES}", "copies": f"{data}/{COPIES}", "frames": EXTRACTED},
             ("skeleton", "guard"),
         ),
         Step(
@@ -171,6 +193,47 @@ def _preparation(params: Params) -> list[Step]:
     ]
 
 
+def _actions(data: str) -> list[Step]:
+    classifier = _SEEING | {"classifier": CLASSIFIER}
+    return [
+        Step(
+            "classifier",
+            "classifying:train_classifier",
+            "Names the action in an image. It learns from every sample that has a tag.",
+            "actions",
+            _SEEING
+            | _FINDER
+            | {
+                "subjects": f"{OUTPUTS}/subjects/{SUBJECTS}",
+                "frames": f"{EXTRACTED}/{FRAMES}",
+                "model": f"{OUTPUTS}/initial_model",
+            },
+            ("seed", "guard", "classifier"),
+        ),
+        Step(
+            "tags",
+            "tagging:tag_samples",
+            "One row is one sample of the pool, with its given tag or a confident automatic one.",
+            "actions",
+            classifier | _POOL,
+            ("tags",),
+        ),
+        Step(
+            "classifier_report",
+            "action_reporting:report_classifier",
+            "The classifier's accuracy, the actions that it confuses, and the images it got wrong.",
+            "actions",
+            classifier
+            | {
+                "classifier exists": f"{CLASSIFIER}/{STATE}",
+                "tags": f"{OUTPUTS}/tags",
+                "test": f"{_SPLITS}/test.parquet",
+                "sealed": f"{data}/{SEALED}",
+            },
+        ),
+    ]
+
+
 def _round(
     number: int, labels: str, models: str, reporting: dict[str, str], *, learned: bool
 ) -> list[Step]:
@@ -212,7 +275,7 @@ def _round(
             "candidates",
             "proposing:propose_candidates",
             "One row is one proposed pose for a sample in the pool.",
-            _POOL | trials | {"models": models},
+            _TAGGED | trials | {"models": models},
             ("candidates",),
         ),
         step(

@@ -1,17 +1,17 @@
 """Pose features for the rows of a table, reading each image once."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
-from posewright.data.images import read_image
+from posewright.data.images import ImageStore, read_image
 from posewright.data.poses import BOX, Array, poses_of
 from posewright.progress import progress
 from posewright.selection.features import pose_features
 
 
-def features_of(rows: pd.DataFrame, images: Path, joints: int, *, circular: bool = False) -> Array:
+def features_of(
+    rows: pd.DataFrame, images: ImageStore, joints: int, *, circular: bool = False
+) -> Array:
     """(rows, features), for rows that each have a sample and a pose."""
     poses, boxes, files = poses_of(rows, joints), rows[BOX].to_numpy(float), rows["image"].tolist()
     groups = list(rows.groupby("sample").indices.values())

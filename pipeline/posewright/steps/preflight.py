@@ -20,10 +20,14 @@ def require_data(runner: Runner) -> None:
         return
     from posewright.steps.preparation import require_labels
     from posewright.store.sources import Sources
+    from posewright.store.videos import Videos
 
     require_pulled(runner.root)
     sources, params = Sources.read(runner.root / DATA), runner.params
-    require_labels(*sources.samples(sources.skeleton(params.skeleton), params.guard))
+    skeleton = sources.skeleton(params.skeleton)
+    marked = Videos(runner.root).read_all().values()
+    if skeleton.joints or not any(video.holds for video in marked):
+        require_labels(skeleton, *sources.samples(skeleton, params.guard))
 
 
 def require_encoder(runner: Runner) -> None:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from posewright.data.skeleton import Skeleton
 from posewright.data.splits import backgrounds_from, overlaps
 from posewright.errors import UserError
 from posewright.steps.step import Task
@@ -14,7 +15,8 @@ from posewright.steps.task_data import (
     skeleton_of,
     table,
 )
-from posewright.store.layout import LEAKS, PSEUDO_LABELS, SKELETON
+from posewright.store.guarding import Thumbnails, guarded
+from posewright.store.layout import LEAKS, PSEUDO_LABELS, SKELETON, THUMBNAILS
 from posewright.store.loop_state import LoopState
 from posewright.store.sources import Sources
 from posewright.store.summary import Summary, Verdict
@@ -23,10 +25,14 @@ _LEAKS_SHOWN = 50
 
 
 def list_samples(task: Task) -> Summary:
-    sources = Sources.read(task.inputs["entries"].parent)
+    added, frames = Sources.read(task.inputs["entries"].parent), Sources.read(task.inputs["frames"])
+    sources = added
+    if len(frames.entries):
+        thumbnails = Thumbnails(task.images, task.root / THUMBNAILS)
+        sources = guarded(added.beside(frames), added.entries, thumbnails, task.params.guard)
     skeleton = sources.skeleton(task.params.skeleton)
     samples, held_back = sources.samples(skeleton, task.params.guard)
-    require_labels(samples, held_back)
+    require_labels(skeleton, samples, held_back)
     samples.to_parquet(task.out / "samples.parquet", index=False)
     held_back.to_parquet(task.out / LEAKS, index=False)
     skeleton.write(task.out / SKELETON)
@@ -47,10 +53,19 @@ def list_samples(task: Task) -> Summary:
     )
 
 
-def require_labels(samples: pd.DataFrame, held_back: pd.DataFrame) -> None:
-    if (samples["role"][~samples["validation"]] == "labelled").any():
+def require_labels(skeleton: Skeleton, samples: pd.DataFrame, held_back: pd.DataFrame) -> None:
+    """Poses, or in a project without any, two actions to tell apart."""
+    if skeleton.joints:
+        enough = "labelled" in set(samples["role"][~samples["validation"]])
+        message = "No labelled sample is left to train on. Add more."
+    else:
+        enough = samples["action"].nunique() > 1
+        message = (
+            "The project has no labelled samples to train on. Add some with `posewright add PATH "
+            "--as labelled`, or for a classifier alone, two actions or more `--as weak`."
+        )
+    if enough:
         return
-    message = "No labelled sample is left to train on. Add more."
     for leak in held_back.head(1).to_dict("records"):
         message += f" The leak guard holds back {len(held_back)} images: "
         message += f"{leak['source']} is {leak['reason']} {leak['original']}."
@@ -82,7 +97,9 @@ def split_samples(task: Task) -> Summary:
     # What round 1 starts from, in the form in which each round hands on to the next.
     start = task.out / "start"
     state = LoopState("stop", "there are no weak or unlabelled samples")
-    (LoopState("select") if len(splits["pool"]) else state).write(start)
+    posed = LoopState("select") if len(labelled) else LoopState("stop", "no pose is labelled")
+    (posed if len(splits["pool"]) else state).write(start)
+    posed.write(task.out / "poses")
     as_labels(splits["train"].head(0)).to_parquet(start / PSEUDO_LABELS, index=False)
 
     counts = {name: len(rows) for name, rows in splits.items()}

@@ -13,7 +13,7 @@ from posewright.models.folder import CARD, PRETRAINED, TRAINING_SET, VALIDATION,
 from posewright.steps.step import Task
 from posewright.store.files import read_json, replacing_folder, write_json
 from posewright.store.history import MODEL, TRAINING_SETS, Event, History, Run
-from posewright.store.layout import LEDGER, OUTPUTS
+from posewright.store.layout import HISTORY, LEDGER, OUTPUTS
 from posewright.store.schemas import ROWS_IN_GROUP
 from posewright.store.stamps import copy_content, hash_content
 from posewright.store.summary import Summary, Verdict
@@ -21,8 +21,13 @@ from posewright.store.summary import Summary, Verdict
 
 def judge_model(task: Task) -> Summary:
     """Each of its effects is skipped if it is there, so a killed step can be done again."""
-    history, model = History(task.root), read_json(task.inputs["model"] / CARD)["hash"]
+    history = History(task.root)
     history.require_whole()
+    if not (task.inputs["model"] / CARD).exists():
+        (task.root / HISTORY).mkdir(exist_ok=True)  # DVC needs each output to be there
+        history.write(history.log())
+        return Summary("There is no model to judge: no pose is labelled.")
+    model = read_json(task.inputs["model"] / CARD)["hash"]
     if not history.folder(model).exists():
         with replacing_folder(history.folder(model)) as folder:
             _archive(task, folder)

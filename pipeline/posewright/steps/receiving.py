@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+from posewright.data.video import VIDEO_SUFFIXES
 from posewright.errors import UserError
 from posewright.params import Params
 from posewright.steps.preflight import require_pulled
@@ -41,6 +42,7 @@ def take_inbox(root: Path, params: Params) -> list[str]:
 
 def _add(root: Path, params: Params, delivery: Delivery) -> tuple[int, list[str]]:
     from posewright.data.formats import read_dataset
+    from posewright.data.video.sampling import with_frames
     from posewright.store.adding import add_dataset
 
     path, role = delivery.path, delivery.role
@@ -52,6 +54,7 @@ def _add(root: Path, params: Params, delivery: Delivery) -> tuple[int, list[str]
         dataset = replace(dataset, pictures=new)
     if not dataset.pictures:
         return 0, [f"{min(delivery.changed)}: no annotations list it."]
+    dataset = with_frames(dataset, params.frames.per_video)
     origin = path.relative_to(root).as_posix()
     added = add_dataset(root / DATA, root / THUMBNAILS, dataset, role, params.guard, origin)
     return added.added, added.problems
@@ -60,4 +63,4 @@ def _add(root: Path, params: Params, delivery: Delivery) -> tuple[int, list[str]
 def _only_images(delivery: Delivery) -> bool:
     from posewright.data.images import SUFFIXES
 
-    return all(file.suffix.lower() in SUFFIXES for file in delivery.changed)
+    return all(file.suffix.lower() in SUFFIXES | VIDEO_SUFFIXES for file in delivery.changed)

@@ -26,7 +26,8 @@ def record(runner: Runner) -> None:
 
     def state() -> str:
         watched = [*(f"{step.output}/{STAMP}" for step in current), *_WATCHED]
-        return hash_value({name: hash_content(root / name) for name in watched})
+        videos = sorted(file.name for file in (root / layout.DATA / layout.VIDEOS).glob("*"))
+        return hash_value([{name: hash_content(root / name) for name in watched}, videos])
 
     # Starting DVC takes seconds, so remember how things stood when it last had them all.
     marker = root / layout.LOCAL / "recorded"

@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from safetensors import SafetensorError
 
 from posewright.errors import UserError
 from posewright.params import Params
-from posewright.steps.graph import data_folder, list_steps
+from posewright.steps.graph import EXTRACTED, data_folder, list_steps
 from posewright.steps.step import Step, Task
 from posewright.store.files import hash_value, last_change, replacing_folder
 from posewright.store.layout import CHECKPOINTS, IMAGES, LEDGER
@@ -26,6 +26,9 @@ from posewright.store.stamps import (
     write_stamp,
 )
 from posewright.store.summary import Summary
+
+if TYPE_CHECKING:
+    from posewright.data.images import ImageStore
 
 log = logging.getLogger("posewright")
 
@@ -43,6 +46,13 @@ class Runner:
     def __init__(self, root: Path, params: Params) -> None:
         self.root, self.params = root, params.resolved()
         self.steps = list_steps(params)
+
+    @property
+    def images(self) -> "ImageStore":
+        from posewright.data.images import ImageStore
+
+        folders = data_folder(self.params), EXTRACTED
+        return ImageStore(*(self.root / folder / IMAGES for folder in folders))
 
     def step(self, name: str) -> Step:
         for step in self.steps:
@@ -159,14 +169,13 @@ class Runner:
                 return Summary(f"Passed through: {state.reason}.")
         names = (*step.params, *step.peeks, *_OPEN_TO_ALL)
         allowed = {name: getattr(self.params, name) for name in names}
-        images = self.root / data_folder(self.params) / IMAGES
         task = Task(
             inputs,
             cast(Params, SimpleNamespace(**allowed)),
             step.round or 0,
             out,
             self.root,
-            images,
+            self.images,
             checkpoints,
         )
         function = getattr(importlib.import_module(step.module), step.function.partition(":")[2])

@@ -5,6 +5,7 @@ import pandas as pd
 from safetensors.numpy import load_file, save_file
 
 from posewright.data.poses import positions_by, stack
+from posewright.data.tags import is_automatic
 from posewright.selection.calibration import threshold_for
 from posewright.selection.decisions import REJECTED, by_margin, by_probability, kept_poses
 from posewright.selection.svm import margins
@@ -82,13 +83,14 @@ def select_poses(task: Task) -> Summary:
 
 
 def _by_precision(task: Task, candidates: pd.DataFrame, precision: float) -> pd.DataFrame:
-    """Tagged and untagged samples each reach it, so that an easy set never carries a hard one."""
+    """Weak and unlabelled samples each reach it, so that an easy set never carries a hard one."""
     judged = pd.read_parquet(task.inputs["selector"] / PROBABILITIES).set_index("sample")
     first, joints = candidates["rank"] == 0, len(skeleton_of(task).joints)
     calibrated = candidates["sample"].map(judged["probability"])
     candidates = candidates.assign(probability=calibrated.where(first, candidates["probability"]))
     eligible, thresholds = (first & candidates["subject"]).to_numpy(), np.empty(len(candidates))
-    for rows in positions_by(candidates["action"].isna()).values():
+    given = candidates["action"].notna() & ~is_automatic(candidates["action_by"])
+    for rows in positions_by(given).values():
         probability = stack(candidates["probability"].iloc[rows[eligible[rows]]], joints)
         thresholds[rows] = max(_NEVER_BELOW, threshold_for(probability, precision))
     return by_probability(candidates, thresholds, joints)

@@ -12,7 +12,6 @@ from posewright.steps.runner import Runner
 from posewright.steps.step import Task
 from posewright.store.files import read_json
 from posewright.store.history import MODEL, Event, History
-from posewright.store.layout import PROMOTIONS
 from posewright.store.stamps import copy_content, hash_content
 from posewright.store.summary import Summary
 
@@ -22,7 +21,7 @@ def serve_model(task: Task) -> Summary:
     history.require_whole()
     model = history.log().served
     if model is None:
-        raise UserError(f"{task.root / PROMOTIONS}: names no model. `posewright run` mends it.")
+        return Summary("No pose model has been trained.")
     copy_content(history.folder(model) / MODEL, task.out)
     for name, wanted in history.run(model).pretrained.items():
         copies = (task.root / folder / name for folder in (FINAL, PROMOTED))

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from posewright.params import Params
 from posewright.store.layout import OUTPUTS
 from posewright.store.loop_state import STATE
 from posewright.store.stamps import code_version
+
+if TYPE_CHECKING:
+    from posewright.data.images import ImageStore
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class Task:
     round: int
     out: Path
     root: Path
-    images: Path
+    images: "ImageStore"
     """Not among the inputs, because the tables name each image by the hash of its content."""
     checkpoints: Path | None = None
     """Outlives a kill, and is only ever given to the same step with the same inputs."""

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from posewright.data.images import read_image
-from posewright.data.poses import BOX, Poses, poses_of
+from posewright.data.poses import BOX, Array, Poses, poses_of
 from posewright.data.skeleton import Skeleton
 from posewright.evaluation.figures import SHEET_SIZE, sheet
+from posewright.evaluation.sheets import captioned
+from posewright.models.views import PLAIN, render_views
 from posewright.selection.overrides import reviewed_labels
 from posewright.steps.step import Task
 from posewright.store.layout import PSEUDO_LABELS
@@ -77,6 +79,28 @@ def draw(task: Task, name: str, rows: pd.DataFrame, poses: Poses | None = None) 
             images, rows[BOX].to_numpy(float), poses, skeleton
         )
     }
+
+
+def named(rows: pd.DataFrame, scores: Array, actions: list[str]) -> pd.DataFrame:
+    """With the action that a classifier has `named`, and its `confidence`."""
+    names = np.array(actions)[scores.argmax(axis=1)]
+    return rows.assign(named=names, confidence=scores.max(axis=1).clip(max=1))
+
+
+def named_sheet(task: Task, name: str, rows: pd.DataFrame) -> dict[str, bytes]:
+    """As `draw`, with those under each, and any true action."""
+    if (rows := rows.head(SHEET_SIZE)).empty:
+        return {}
+    tiles = [
+        render_views(read_image(task.images / image), box, [PLAIN], 200)[0]
+        for image, box in zip(rows["image"], rows[BOX].to_numpy(float), strict=True)
+    ]
+    captions = [
+        f"{row.named} ({row.confidence:.2f})"
+        + f"\ntagged {row.action}" * isinstance(row.action, str)
+        for row in rows.itertuples()
+    ]
+    return {f"{name.replace(' ', '-')}-sheet.jpg": captioned(tiles, captions)}
 
 
 def actions_of(rows: pd.DataFrame) -> "pd.Series[str]":

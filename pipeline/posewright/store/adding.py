@@ -11,7 +11,7 @@ import pandas as pd
 from posewright.data.boxes import overlap
 from posewright.data.dataset import Dataset, Instance, Picture
 from posewright.data.guard import leaks
-from posewright.data.images import decode_image
+from posewright.data.images import ImageStore, decode_image
 from posewright.data.poses import BOX
 from posewright.data.roles import ROLES, Role
 from posewright.data.skeleton import Skeleton
@@ -45,7 +45,7 @@ def add_dataset(
 ) -> Added:
     """Copy in all of `dataset` or nothing. `origin` names the file or folder that it is from."""
     _check_role(dataset, role)
-    old, thumbnails = Sources.read(data), Thumbnails(data / IMAGES, cache)
+    old, thumbnails = Sources.read(data), Thumbnails(ImageStore(data / IMAGES), cache)
     try:
         rows, problems = _scan(dataset, role, thumbnails)
         key = hash_value(dataset.skeleton.model_dump())[:12] if dataset.skeleton else ""
@@ -56,6 +56,7 @@ def add_dataset(
             problems += _joins(dataset.skeleton, merged)
         new = guarded(merged, old.entries, thumbnails, guard)
         sealed = rows["x"].notna() & (role not in ("labelled", "background"))
+        sealed |= rows["action"].notna() & (role in ("test", "unlabelled"))
         new.write(data, rows[sealed][TRUTH])
     finally:
         sweep(data / IMAGES, Sources.read(data).entries["image"].tolist())
@@ -132,8 +133,8 @@ def _scan(dataset: Dataset, role: Role, thumbnails: Thumbnails) -> tuple[pd.Data
         )
     if needs_pose and (empty := sum(not one.labelled_joints for one in dataset.instances)):
         problems.append(f"{empty} annotations have no labelled joint. They were left out.")
-    if role == "test" and not needs_pose:
-        problems.append(f"{dataset.root}: has no poses to score. Its images are only held out.")
+    if role == "test" and not (needs_pose or any(row["action"] for row in rows)):
+        problems.append(f"{dataset.root}: has no poses or tags to score, and is only held out.")
     return pd.DataFrame(rows).astype(dict.fromkeys([*TAG, "video"], "str")), problems
 
 

@@ -1,10 +1,11 @@
 """Committing a change of the served model, and nothing that is the user's."""
 
 import logging
+import re
 from pathlib import Path
 
 from posewright.store.history import History, Log
-from posewright.store.layout import FIXED_FILES, PROMOTIONS, VERSIONED
+from posewright.store.layout import FIXED_FILES, HOLDS, PROMOTIONS, VERSIONED
 from posewright.store.reviews import Reviews
 from posewright.store.versioning import AUTHOR, git
 
@@ -26,6 +27,8 @@ def commit_promotion(root: Path) -> None:
     if ".dvc/config" in paths and b"remote" in (root / ".dvc/config").read_bytes():
         paths.remove(".dvc/config")
     paths += Reviews(root).own_paths(tracked)
+    marked = (file.relative_to(root).as_posix() for file in (root / HOLDS).glob("[!.]*.json"))
+    paths += sorted({*marked, *(p for p in tracked if re.fullmatch(rf"{HOLDS}/[^/]+\.json", p))})
     verb = "Promote" if event.event == "promoted" else "Roll back to"
     message = f"{verb} model {event.model}\n\n{event.reason[0].upper()}{event.reason[1:]}."
     listed, names = ("--pathspec-from-file=-", "--pathspec-file-nul"), "\0".join(paths)

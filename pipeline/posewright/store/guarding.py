@@ -9,7 +9,7 @@ import pandas as pd
 
 from posewright.data.copies import THUMBNAIL, find_copies, thumbnail
 from posewright.data.guard import COPY, leaks_of_test
-from posewright.data.images import read_image
+from posewright.data.images import ImageStore, read_image
 from posewright.data.poses import Array
 from posewright.data.splits import choose_validation
 from posewright.params import GuardParams
@@ -21,7 +21,7 @@ from posewright.store.sources import Sources
 class Thumbnails:
     """Of the stored images. They are cached outside DVC, and made again if they are lost."""
 
-    images: Path
+    images: ImageStore
     cache: Path
 
     def keep(self, image: str, pixels: Array) -> Array:
@@ -47,8 +47,10 @@ def guarded(
 
     def copies_of(held: set[str], earlier: set[str]) -> pd.DataFrame:
         """Pairs of an earlier held-out image and a seen one have been compared already."""
-        pairs = _pairs(held, others - seen, thumbnails)
-        return pd.DataFrame(pairs + _pairs(held - earlier, others & seen, thumbnails), columns=COPY)
+        pairs = copies_between(held, others - seen, thumbnails)
+        return pd.DataFrame(
+            pairs + copies_between(held - earlier, others & seen, thumbnails), columns=COPY
+        )
 
     found = copies_of(set(entries["image"][is_test]), set(old["image"][was_test]))
     copies = pd.concat([sources.copies, found])
@@ -69,7 +71,7 @@ def guarded(
     return replace(sources, entries=entries.assign(validation=validation), copies=copies)
 
 
-def _pairs(
+def copies_between(
     held: Collection[str], others: Collection[str], thumbnails: Thumbnails
 ) -> list[tuple[str, str]]:
     if not (held and others):

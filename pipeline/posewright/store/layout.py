@@ -6,15 +6,19 @@ DATA = "data"
 DVC_LOCK = "dvc.lock"
 OUTPUTS = "outputs"
 REVIEWS = "reviews"
+HOLDS = "holds"
 HISTORY = "history"
 PROMOTIONS = "promotions.json"
 INBOX = "inbox"
+HIGHLIGHTS = "highlights"
 LOCAL = ".posewright"
 """Belongs to one machine, and can be deleted: the feature cache, the lock, Dagster's history."""
 CACHE = f"{LOCAL}/features"
 THUMBNAILS = f"{LOCAL}/thumbnails"
 TUNING = f"{LOCAL}/tuning"
 CHECKPOINTS = f"{LOCAL}/checkpoints"
+UPLOADS = f"{LOCAL}/uploads"
+TENSORBOARD = f"{LOCAL}/tensorboard"
 FOUND = f"{LOCAL}/found.parquet"
 
 # Within the data folder.
@@ -22,8 +26,10 @@ ENTRIES = "entries.parquet"
 COPIES = "copies.parquet"
 SEALED = "sealed.parquet"
 IMAGES = "images"
+VIDEOS = "videos"
 
 # Within the steps' outputs.
+FRAMES = "frames.parquet"
 SKELETON = "skeleton.json"
 SUBJECTS = "subjects.parquet"
 LEAKS = "leaks.parquet"
@@ -35,19 +41,23 @@ CLUSTERS = "clusters.parquet"
 PSEUDO_LABELS = "pseudo_labels.parquet"
 REVIEWED = "reviews.parquet"
 LEDGER = "ledger.parquet"
+POOL = "pool.parquet"
+TAGS = "tags.parquet"
+ACCURACY = "accuracy.json"
 METRICS = "metrics.json"
 
 VERSIONED = (PARAMS, DVC_YAML, DVC_LOCK, f"{DATA}.dvc", PROMOTIONS)
 """What a run writes for git."""
-OWNED = (DATA, OUTPUTS, HISTORY, INBOX, REVIEWS, PROMOTIONS)
+OWNED = (DATA, OUTPUTS, HISTORY, INBOX, REVIEWS, HOLDS, PROMOTIONS)
 PARTIAL = ".*.partial"
 """What is being written, or was when its writer was killed."""
 IGNORED = (
-    *(f"/{name}" for name in (DATA, OUTPUTS, HISTORY, INBOX, LOCAL)),
+    *(f"/{name}" for name in (DATA, OUTPUTS, HISTORY, INBOX, HIGHLIGHTS, LOCAL)),
     *("/.tmp_dagster_home_*", PARTIAL),
 )
 FIXED_FILES = {
     f"{REVIEWS}/.gitkeep": "",
+    f"{HOLDS}/.gitkeep": "",
     "workspace.yaml": """\
 load_from:
   - python_module:

@@ -10,7 +10,7 @@ from posewright.store.files import read_json, write_json
 
 PLAN = "plan.json"
 EFFORT = "effort.json"
-_FEWEST_VIEWS = 4
+_FEWEST_VIEWS = (4, 2)
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class Plan:
 def views_at(params: FeatureParams, effort: float) -> tuple[int, int]:
     """Of a labelled sample and of one in the pool. They fall more slowly than the steps."""
     labelled, pool = (
-        max(min(wanted, _FEWEST_VIEWS), round(wanted * math.sqrt(effort)))
-        for wanted in (params.views, params.pool_views)
+        max(min(wanted, fewest), round(wanted * math.sqrt(effort)))
+        for wanted, fewest in zip((params.views, params.pool_views), _FEWEST_VIEWS, strict=True)
     )
     return labelled, min(labelled, pool)
 

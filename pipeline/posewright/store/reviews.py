@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -20,6 +20,7 @@ _UNDO_DEPTH = 50
 
 Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
 Ruling = Literal["accepted", "rejected", "corrected"]
+Document = TypeVar("Document", bound=BaseModel)
 
 
 class Edit(BaseModel):
@@ -46,13 +47,28 @@ class Review(BaseModel):
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
 
-def first_problem(error: ValidationError) -> str:
+def first_problem(error: ValidationError, *, located: bool = True) -> str:
     problem = error.errors()[0]
-    return f"{' '.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+    return f"{' '.join(map(str, problem['loc'] * located))}: {problem['msg']}".removeprefix(": ")
+
+
+def read_document(file: Path, shape: type[Document], what: str) -> Document | None:
+    """A small JSON file that people may have edited or merged. None if it is not there."""
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise UserError(f"{file}: larger than the limit of {MAX_BYTES // 10**6} MB.")
+        return shape.model_validate_json(file.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return None
+    except UnicodeDecodeError as error:
+        raise UserError(f"{file}: not {what}, as it is not UTF-8.") from error
+    except ValidationError as error:
+        problem = f"not {what} ({first_problem(error)})"
+        raise UserError(f"{file}: {problem}. Mend it, or delete it.") from error
 
 
 class ConflictError(UserError):
-    """The review has changed since its editor read it."""
+    """The file has changed since its editor read it."""
 
 
 @dataclass(frozen=True)
@@ -74,18 +90,7 @@ class Reviews:
         return sorted({*gone, *(f"{REVIEWS}/{sample}.json" for sample in self.samples())})
 
     def read(self, sample: str) -> Review | None:
-        file = self._file(sample)
-        try:
-            if file.stat().st_size > MAX_BYTES:
-                raise UserError(f"{file}: larger than the limit of {MAX_BYTES // 10**6} MB.")
-            return Review.model_validate_json(file.read_text(encoding="utf-8-sig"))
-        except FileNotFoundError:
-            return None
-        except UnicodeDecodeError as error:
-            raise UserError(f"{file}: not a review, as it is not UTF-8.") from error
-        except ValidationError as error:
-            problem = f"not a review ({first_problem(error)})"
-            raise UserError(f"{file}: {problem}. Mend it, or delete it.") from error
+        return read_document(self._file(sample), Review, "a review")
 
     def add(self, sample: str, source: str, edit: Edit, revision: str | None = None) -> None:
         with self._lock():

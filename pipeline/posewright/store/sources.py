@@ -5,7 +5,7 @@ is made from those, so it grows and shrinks with the data.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -47,6 +47,17 @@ class Sources:
         entries, skeletons = _read(data / ENTRIES, ENTRY)
         return cls(entries, _read(data / COPIES, COPY)[0], skeletons)
 
+    @classmethod
+    def start(cls, data: Path) -> None:
+        """Make a data folder that has no image yet."""
+        cls.read(data).write(data, pd.DataFrame(columns=TRUTH))
+
+    def beside(self, frames: "Sources") -> Self:
+        """With the entries of the frames that were taken from holds."""
+        parts = [part for part in (self.entries, frames.entries) if len(part)] or [self.entries]
+        entries = pd.concat(parts).drop_duplicates(KEY, keep="last").reset_index(drop=True)
+        return replace(self, entries=entries)
+
     def write(self, data: Path, truth: pd.DataFrame) -> None:
         """The entries are written last, in one rename. Rows of `truth` without one are dropped."""
         stored, earlier = _read(data / SEALED, TRUTH)
@@ -66,10 +77,7 @@ class Sources:
         used = set(self.entries["skeleton"][self.entries["role"] == "labelled"])
         own = [skeleton for key, skeleton in self.skeletons.items() if key in used]
         if not own:
-            raise UserError(
-                "The project has no labelled samples to train on. "
-                "Add some with `posewright add PATH --as labelled`."
-            )
+            return Skeleton(joints=())
         return Skeleton.combined("The labelled data", own).declared(declared)
 
     def samples(self, skeleton: Skeleton, guard: GuardParams) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -89,6 +97,12 @@ def read_sealed(path: Path, entries: Path, skeleton: Skeleton) -> pd.DataFrame:
     rows = rows[_keys(rows).isin(_keys(_read(entries, ENTRY)[0]))]  # a killed `add` leaves others
     tested = rows["image"].isin(rows["image"][rows["role"] == "test"])
     return _in_skeleton(rows[(rows["role"] == "test") | ~tested], skeletons, skeleton)
+
+
+def read_sealed_tags(path: Path) -> "pd.Series[str]":
+    """The tags that test and unlabelled images came with, by image. For reports alone."""
+    rows = _read(path, TRUTH)[0].dropna(subset="action")
+    return rows.drop_duplicates("image").set_index("image")["action"]
 
 
 def sweep(folder: Path, images: Collection[str]) -> None:

@@ -21,14 +21,19 @@ from posewright.store.reviews import ConflictError
 from posewright.web.guard import Guard, refusal
 from posewright.web.retraining import Retraining
 from posewright.web.review import review_routes
+from posewright.web.screening import Screening
+from posewright.web.videos import video_routes
 
 _STATUS: dict[type, int] = {UnknownSampleError: 404, ConflictError: 409, BusyError: 503}
 
 
-def make_app(project: Project, retraining: Retraining, token: str | None) -> FastAPI:
+def make_app(
+    project: Project, retraining: Retraining, screening: Screening, token: str | None
+) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.middleware("http")(Guard(token))
     app.include_router(review_routes(project, retraining), prefix="/api")
+    app.include_router(video_routes(screening), prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     for kind in (UserError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
@@ -38,8 +43,8 @@ def make_app(project: Project, retraining: Retraining, token: str | None) -> Fas
 @contextmanager
 def serving(project: Project, listener: socket.socket, token: str | None) -> Iterator[None]:
     """Answer on `listener`, in a thread, until the block ends."""
-    retraining = Retraining(project.root)
-    app = make_app(project, retraining, token)
+    retraining, screening = Retraining(project.root), Screening(project)
+    app = make_app(project, retraining, screening, token)
     server = uvicorn.Server(
         uvicorn.Config(
             app, log_config=None, access_log=False, proxy_headers=False, timeout_graceful_shutdown=3
@@ -53,6 +58,7 @@ def serving(project: Project, listener: socket.socket, token: str | None) -> Ite
         server.should_exit = True
         thread.join()
         retraining.stop()
+        screening.close()
 
 
 def _explain(_: Request, error: Exception) -> Response:

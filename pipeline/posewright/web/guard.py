@@ -9,6 +9,8 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 MAX_BODY = 100_000
+MAX_VIDEO = 50 * 10**9
+_UPLOAD = "/api/videos"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -44,7 +46,8 @@ class Guard:
         # A browser sends a host's cookies to all its ports, so each server names its own.
         cookie = f"posewright-{request.scope['server'][1]}"
         if request.method == "GET" and self._is_token(request.query_params.get("token")):
-            response = RedirectResponse("/", 303)
+            rest = request.url.remove_query_params("token").query
+            response = RedirectResponse(f"/?{rest}".removesuffix("?"), 303)
             response.set_cookie(cookie, self.token, httponly=True, samesite="lax")
             return response
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
@@ -65,10 +68,13 @@ class Guard:
         foreign = headers.get("sec-fetch-site", "same-origin") != "same-origin"
         if foreign or headers.get("origin", own[0]) not in own:
             return refusal(403, "A page from another origin may not change this project.")
-        if headers.get("content-type", "").partition(";")[0].strip() != "application/json":
-            return refusal(415, "A change is sent as application/json.")
+        upload = request.url.path == _UPLOAD
+        kind = "application/octet-stream" if upload else "application/json"  # no form sends either
+        if headers.get("content-type", "").partition(";")[0].strip() != kind:
+            return refusal(415, f"A change is sent as {kind}.")
         if "transfer-encoding" in headers or not headers.get("content-length", "").isdecimal():
             return refusal(411, "A change needs a Content-Length.")
-        if int(headers["content-length"]) > MAX_BODY:
-            return refusal(413, f"A change may be at most {MAX_BODY // 1000} kB.")
+        if int(headers["content-length"]) > (MAX_VIDEO if upload else MAX_BODY):
+            limit = f"{MAX_VIDEO // 10**9} GB" if upload else f"{MAX_BODY // 1000} kB"
+            return refusal(413, f"A change may be at most {limit}.")
         return None

@@ -12,7 +12,7 @@ from posewright.audit.gallery import PAGE, Filter
 from posewright.audit.spot_check import spot_check
 from posewright.data.images import read_image
 from posewright.project import Project
-from posewright.store.layout import IMAGES, SKELETON
+from posewright.store.layout import SKELETON
 from posewright.store.locking import is_busy
 from posewright.store.reviews import SAMPLE_ID, Coordinate, Reviews, Ruling
 from posewright.store.summary import plain
@@ -127,7 +127,7 @@ def review_routes(project: Project, retraining: Retraining) -> APIRouter:
         Reviews(project.root).undo(sample, change.revision)
         return gallery.with_review(project.catalog(), {"sample": sample})
 
-    images = project.catalog().data / IMAGES
+    images = project.runner().images
 
     @api.get("/images/{image}")
     def image(

@@ -12,6 +12,7 @@ from posewright.data.formats.orientation import as_displayed
 from posewright.data.formats.recognition import annotations_in, reader_of
 from posewright.data.images import SUFFIXES, find_files
 from posewright.data.skeleton import Skeleton
+from posewright.data.video import is_video
 from posewright.errors import UserError
 
 _ANNOTATION_FOLDERS = ("annotations", "annot")
@@ -40,14 +41,14 @@ def _read(path: Path, posed: bool) -> Dataset:
         if not (found := annotations_in(path, tables=posed)):
             return folder.read(path)
         (reader, files), root = found, path
-    elif path.suffix.lower() in SUFFIXES:
+    elif path.suffix.lower() in SUFFIXES or is_video(path):
         return folder.read(path)
     elif path.is_file() and (own := reader_of(path)):
         reader, files, root = own, [path], path.parent
     else:
         raise UserError(
-            f"{path}: not a format that Posewright reads: images, COCO, MPII, LSP, YOLO pose, "
-            "DeepLabCut, SLEAP, CVAT, Label Studio, or a CSV file of image, joint, x and y."
+            f"{path}: not a format that Posewright reads: images, videos, COCO, MPII, LSP, "
+            "YOLO pose, DeepLabCut, SLEAP, CVAT, Label Studio, or a CSV of image, joint, x and y."
         )
     if root.name.lower() in _ANNOTATION_FOLDERS:  # their images lie beside that folder
         root = root.parent

@@ -1,23 +1,17 @@
 """Action tags, from a table with the columns `image` and `action`."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from posewright.data.dataset import Dataset
 from posewright.data.formats.delimited import read_table
 from posewright.data.names import NameIndex
+from posewright.data.tags import normal_tag
 from posewright.errors import UserError
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _ALIASES = dict.fromkeys(("file", "filename", "file_name", "file name", "path"), "image") | (
     dict.fromkeys(("tag", "label", "class", "activity"), "action")
 )
-
-
-def normal_tag(tag: str) -> str:
-    """Tags that differ only in letter case or spacing name the same action."""
-    return " ".join(_CONTROL.sub(" ", tag).lower().split())
 
 
 def with_actions(dataset: Dataset, path: Path, by: str | None = None) -> Dataset:

@@ -1,11 +1,12 @@
-"""Images without poses: one file, a folder, or a folder of action folders."""
+"""Images and videos without poses: one file, a folder, or a folder of action folders."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from posewright.data.dataset import Dataset, Picture
-from posewright.data.formats.actions import normal_tag
 from posewright.data.images import SUFFIXES, find_files
+from posewright.data.tags import normal_tag
+from posewright.data.video import VIDEO_SUFFIXES, is_video
 from posewright.errors import UserError
 
 _NO_ACTION = ("train", "val", "test", "image", "label", "pseudo")
@@ -14,10 +15,13 @@ _NO_ACTION = ("train", "val", "test", "image", "label", "pseudo")
 def read(path: Path) -> Dataset:
     """An image in a subfolder is tagged with the name of the folder that holds it."""
     if path.is_file():
-        return Dataset("image", path.parent, [Picture(path.name, path)])
-    pictures = [Picture(file.relative_to(path).as_posix(), file) for file in find_files(path)]
+        return Dataset(
+            "video" if is_video(path) else "image", path.parent, [Picture(path.name, path)]
+        )
+    files = find_files(path, SUFFIXES | VIDEO_SUFFIXES)
+    pictures = [Picture(file.relative_to(path).as_posix(), file) for file in files]
     if not pictures:
-        raise UserError(f"{path}: holds no images ({', '.join(sorted(SUFFIXES))}).")
+        raise UserError(f"{path}: holds no images ({', '.join(sorted(SUFFIXES))}) or videos.")
     return Dataset("images", path, [_tagged(p) if "/" in p.name else p for p in pictures])
 
 

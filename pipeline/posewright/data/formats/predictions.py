@@ -31,19 +31,19 @@ class Predicted:
 
 
 def predictions_table(
-    names: Sequence[str], poses: Poses, confidence: Array, skeleton: Skeleton
+    names: Sequence[str], frames: Array, instances: Array, values: Array, skeleton: Skeleton
 ) -> pd.DataFrame:
-    """`names` has each pose's image. Poses of one image are numbered in their order."""
+    """From each pose's file, frame and instance, and its (joints, 3) x, y and confidence."""
     images, joints = pd.Series([as_text(name, "./") for name in names]), len(skeleton.joints)
     return pd.DataFrame(
         {
             "image": np.repeat(images.to_numpy(), joints),
-            "frame": 0,
-            "instance": np.repeat(images.groupby(images).cumcount().to_numpy(), joints),
+            "frame": np.repeat(frames, joints),
+            "instance": np.repeat(instances, joints),
             "joint": np.tile([as_text(joint) for joint in skeleton.joints], len(names)),
-            "x": poses[..., 0].ravel().round(3),
-            "y": poses[..., 1].ravel().round(3),
-            "confidence": confidence.ravel().round(4),
+            "x": values[..., 0].ravel().round(3),
+            "y": values[..., 1].ravel().round(3),
+            "confidence": values[..., 2].ravel().round(4),
         }
     )
 

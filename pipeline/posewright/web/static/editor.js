@@ -1,7 +1,7 @@
 // Accepting, rejecting and correcting one pose, by mouse and keyboard.
 
 import { figure, jointsOf, state } from "./figure.js";
-import { api, badge, el, notice } from "./page.js";
+import { api, badge, el, keyButton, notice } from "./page.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const NAME = "posewright author";
@@ -124,15 +124,13 @@ export function editor(card, project, judged) {
     };
   });
 
-  const button = (text, key, onclick, kind) =>
-    el("button", { onclick, class: kind, "aria-keyshortcuts": key }, text, el("kbd", { "aria-hidden": "true" }, key));
-  const undoButton = button("Undo", "U", undo);
+  const undoButton = keyButton("Undo", "U", undo);
   svg.classList.add("editable");
   show();
   const tools = [
-    button("Accept", "A", accept, "primary"),
-    button("Reject", "R", reject),
-    project.pairs.length > 0 && button("Swap sides", "S", swap),
+    keyButton("Accept", "A", accept, "primary"),
+    keyButton("Reject", "R", reject),
+    project.pairs.length > 0 && keyButton("Swap sides", "S", swap),
     undoButton,
   ];
   const help = "Arrows move the joint, faster with Shift. Delete leaves it out. Accept vouches for every joint.";

@@ -1,6 +1,8 @@
 // Showing the view that the address names, and the project's state above it.
 
+import { annotate } from "./annotate.js";
 import { saving } from "./editor.js";
+import { highlights } from "./highlights.js";
 import { check, gallery, queue } from "./lists.js";
 import { map } from "./map.js";
 import { models } from "./models.js";
@@ -13,6 +15,8 @@ const VIEWS = new Map([
   ["queue", ["Label next", queue]],
   ["check", ["Spot check", check]],
   ["models", ["Models", models]],
+  ["annotate", ["Annotate", annotate]],
+  ["highlights", ["Highlights", highlights]],
 ]);
 const [view, tabs, state, retrain] = ["view", "tabs", "state", "retrain"].map((id) =>
   document.getElementById(id),
@@ -27,6 +31,7 @@ async function render() {
   const tab = ([name, [text]]) =>
     el("a", { href: address({ view: name }), "aria-current": name === query.view && "page" }, text);
   tabs.replaceChildren(...[...VIEWS].map(tab));
+  tabs.querySelector("[aria-current]").scrollIntoView({ block: "nearest" });
   let content;
   try {
     await saving;
@@ -34,9 +39,9 @@ async function render() {
     document.getElementById("name").textContent = project.name;
     const draw = query.sample ? samplePage : VIEWS.get(query.view)[1];
     content =
-      project.rounds.length || [models, samplePage].includes(draw)
+      project.rounds.length || [models, samplePage, annotate, highlights].includes(draw)
         ? await draw(query, project, signal)
-        : [empty("There are no candidates yet. They come from a run with weak or unlabelled images.")];
+        : [empty("There are no candidates yet. They come from a run with labelled poses, and weak or unlabelled images.")];
   } catch (error) {
     content = [empty(error.message)];
   }
@@ -52,7 +57,7 @@ async function watch(request = api("run")) {
   retrain.hidden = now.running || !now.stale;
   if (running && !now.running) {
     project = null;
-    if (!here().sample) render(); // never under someone's hands
+    if (!here().sample && !here().video) render(); // never under someone's hands
   }
   ({ running } = now);
   clearTimeout(timer);

@@ -1,6 +1,6 @@
 // What every view uses: elements, requests, the address and notices.
 
-const SVG = new Set(["svg", "g", "image", "line", "circle", "title", "rect", "text"]);
+const SVG = new Set(["svg", "g", "image", "line", "circle", "title", "polygon", "text"]);
 
 /** An element. Strings become text nodes, so nothing that a user named is ever parsed as HTML. */
 export function el(tag, attributes = {}, ...children) {
@@ -66,6 +66,25 @@ export const table = (head, rows) =>
       el("tbody", {}, rows.map((row) => el("tr", {}, row.map((cell) => el("td", {}, cell ?? "–"))))),
     ),
   );
+
+export const keyButton = (text, key, onclick, kind) =>
+  el("button", { onclick, class: kind, "aria-keyshortcuts": key }, text, el("kbd", { "aria-hidden": "true" }, key));
+
+/** `keys` are by the key's name in lower case. In a field, Enter and Escape only leave it. */
+export function onKeys(keys, signal) {
+  const listener = (event) => {
+    // The digits by their place, since some layouts need Shift for them.
+    const action = keys[/^Digit([1-9])$/.exec(event.code)?.[1] ?? event.key.toLowerCase()];
+    if (event.target.matches("input")) {
+      if (["Enter", "Escape"].includes(event.key)) event.target.blur();
+    } else if (action && !(event.ctrlKey || event.metaKey || event.altKey)) {
+      event.preventDefault();
+      document.activeElement.blur(); // or Space would also press the last button
+      action(event);
+    }
+  };
+  addEventListener("keydown", listener, { signal });
+}
 
 export const badge = (text) => el("span", { class: `badge ${text}` }, text);
 export const hash = (text) => text && el("code", { title: text }, text.slice(0, 8));

@@ -1,0 +1,60 @@
+"""The action classifier on yoga10, against Kutálek's networks.
+
+    python benchmarks/actions.py DATA [CASE ...]
+
+Cases that are in `results/actions.json` are passed over.
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+from running import HERE, posewright, save
+
+from posewright import Project
+from posewright.params import ClassifierParams
+
+LIGHT = {"network": "light"}
+CASES = {
+    "encoder": {},
+    **{f"cnn-{loss}": {"network": "cnn", "loss": loss} for loss in ("sigmoid", "softmax")},
+    "light-softmax": LIGHT | {"loss": "softmax"},
+    "light-no-crop": LIGHT | {"crop_chance": 0},
+    **{
+        f"light-{crop}-{chance}": LIGHT | {"crop": crop, "crop_chance": chance}
+        for chance in (0.5, 0.9)
+        for crop in (0.5, 0.7, 0.9)
+    },
+}
+
+
+def yoga_project(data, folder):
+    if not (folder / "outputs").exists():
+        posewright("init", folder)
+        for split, role in {"test": "test", "train": "weak"}.items():
+            posewright("-C", folder, "add", data / "yoga10" / split, "--as", role)
+    return Project.open(folder)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("cases", nargs="*", default=list(CASES), help=f"of {', '.join(CASES)}")
+    parser.add_argument("--work", type=Path, default=HERE / "work" / "yoga")
+    parser.add_argument("--results", type=Path, default=HERE / "results" / "actions.json")
+    args = parser.parse_intermixed_args()
+    project = yoga_project(args.data, args.work)
+    results = json.loads(args.results.read_text()) if args.results.exists() else {}
+    for name in (name for name in args.cases if name not in results):
+        settings = ClassifierParams(**CASES[name]).model_dump()
+        project.configure({f"classifier.{key}": value for key, value in settings.items()})
+        project.make("features")
+        started = time.process_time()
+        project.make("classifier_report")
+        results[name] = project.status().classifier | {"cpu": round(time.process_time() - started)}
+        save(results, args.results)
+
+
+if __name__ == "__main__":
+    main()
