@@ -15,10 +15,11 @@ from running import HERE, posewright, save
 from posewright import Project
 from posewright.params import ClassifierParams
 
-LIGHT = {"network": "light"}
+CNN, LIGHT = {"network": "cnn", "epochs": 30}, {"network": "light"}
 CASES = {
     "encoder": {},
-    **{f"cnn-{loss}": {"network": "cnn", "loss": loss} for loss in ("sigmoid", "softmax")},
+    "cnn-sigmoid": CNN,
+    "cnn-softmax": CNN | {"loss": "softmax"},
     "light-softmax": LIGHT | {"loss": "softmax"},
     "light-no-crop": LIGHT | {"crop_chance": 0},
     **{

@@ -1,7 +1,5 @@
 """`python -m posewright`."""
 
-import sys
+from posewright.cli.main import program
 
-from posewright.cli.main import main
-
-sys.exit(main())
+program()

@@ -1,6 +1,7 @@
 """Parsing the command line, and printing a result or a mistake."""
 
 import argparse
+import gc
 import io
 import json
 import logging
@@ -12,6 +13,14 @@ from posewright.data.roles import ROLES
 from posewright.errors import UserError
 from posewright.params import PRESETS, RECIPES, TRIALS
 from posewright.web import PAGES_PORT
+
+
+def program() -> None:
+    """As a process, in which collecting PyTorch's million objects again and again takes seconds."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: list[str] | None = None) -> int:

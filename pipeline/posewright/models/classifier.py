@@ -1,8 +1,9 @@
 """The action classifier is a folder: `classifier.json`, its weights, and the finder."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -116,17 +117,21 @@ class Classifier:
         for pixels in map(as_pixels, images):
             whole = [0.0, 0.0, *pixels.shape[1::-1]]
             boxes = [] if "network" in self.parts else self.finder(pixels).boxes.tolist()
-            scores.append(self.scores(pixels, np.array([*boxes, whole][0])).tolist())
+            scores += self.scores([(pixels, np.array([*boxes, whole][0]))]).tolist()
         return [Tag(self.card.actions[np.argmax(row)], min(1, max(row))) for row in scores]
 
-    def scores(self, image: Array, box: Array, views: int = PLAIN_VIEWS) -> Array:
-        """(actions,) about the probability of each."""
+    def scores(self, subjects: Sequence[tuple[Array, Array]], views: int = PLAIN_VIEWS) -> Array:
+        """(subjects, actions): about each action's probability, from each one's image and box."""
         if "network" in self.parts:
-            return self.square_scores(squared(image, SIDES[self.card.params.network])[None]).ravel()
+            side = SIDES[self.card.params.network]
+            return self.square_scores(np.stack([squared(image, side) for image, _ in subjects]))
         encoder, numbers = self.finder.encoder, range(min(views, self.views))
-        plan = Lens(encoder.grid, self.card.tokens).views("0", box, numbers, self.card.skeleton)
-        seen = see(encoder, plan, [*render_views(image, box, plan, encoder.params.image_size)])
-        return self._linear(self._describe(seen, np.tile(box, (len(plan), 1)))[None]).ravel()
+        lens, size = Lens(encoder.grid, self.card.tokens), encoder.params.image_size
+        plans = [lens.views("0", box, numbers, self.card.skeleton) for _, box in subjects]
+        pixels = (render_views(*one, plan, size) for one, plan in zip(subjects, plans, strict=True))
+        seen = see(encoder, [*chain(*plans)], [*chain(*pixels)])
+        boxes = np.repeat([box for _, box in subjects], len(numbers), axis=0)
+        return self._linear(self._describe(seen, boxes).unflatten(0, (len(subjects), -1)))
 
     def cached_scores(self, bank: FeatureBank, subjects: list[Subject]) -> Array:
         """(subjects, actions), the same for samples of the project."""

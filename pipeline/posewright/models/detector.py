@@ -2,11 +2,13 @@
 
 import shutil
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
+from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from posewright.data.boxes import around
 from posewright.data.poses import Array
@@ -32,6 +34,7 @@ CLASSES = {
 }
 _FILES = ("config.json", "model.safetensors")
 _SMALLEST, _LARGEST = 320, 512  # the side of a square with as many pixels as the network is shown
+_QUICK = 272
 _STRIDE, _LONGEST = 32, 1344
 _MEAN, _STD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
 
@@ -52,6 +55,7 @@ class Detector:
         except Exception as error:  # transformers passes on what its backends raise
             reason = str(error).partition("\n")[0]
             raise UserError(f"{folder}: does not hold a DETR detector ({reason}).") from error
+        _fold_norms(network.model.backbone)
         self._network = network.to(
             hardware.device, hardware.dtype, memory_format=torch.channels_last
         ).eval()
@@ -71,7 +75,7 @@ class Detector:
         """(100, 4) boxes, and for each kind in `CLASSES` the probability that each holds one."""
         size = np.array(image.shape[1::-1])
         side = np.sqrt(size.prod())
-        scale = np.clip(2 * side, _SMALLEST, _SMALLEST if quick else _LARGEST) / side
+        scale = np.clip(2 * side, *((_QUICK, _QUICK) if quick else (_SMALLEST, _LARGEST))) / side
         shown = ((size * scale / _STRIDE).round() * _STRIDE).clip(_STRIDE, _LONGEST).astype(int)
         image = cv2.resize(
             image, shown, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
@@ -83,6 +87,17 @@ class Detector:
         boxes = output.pred_boxes[0].float().cpu().numpy()
         scores = {kind: chances[:, numbers].sum(axis=1) for kind, numbers in self._classes.items()}
         return around(boxes[:, :2] * size, boxes[:, 2:] * size), scores
+
+
+@torch.no_grad()
+def _fold_norms(backbone: torch.nn.Module) -> None:
+    """Each frozen batch norm follows a convolution, which can do its work at no cost."""
+    layers = [(name, layer) for name, layer in backbone.named_modules() if layer.state_dict()]
+    for (_, before), (name, norm) in pairwise(layers):
+        if isinstance(before, torch.nn.Conv2d) and "FrozenBatchNorm" in type(norm).__name__:
+            facts = (norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias)
+            before.weight, before.bias = fuse_conv_bn_weights(before.weight, before.bias, *facts)
+            backbone.set_submodule(name, torch.nn.Identity())
 
 
 @lru_cache(maxsize=1)

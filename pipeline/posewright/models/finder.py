@@ -76,7 +76,7 @@ class Finder:
         return pretrained_detector(name, self.encoder.hardware, self.root)
 
     def __call__(self, image: Array, quick: bool = False) -> Found:
-        """`quick` takes under half the time, and overlooks small subjects."""
+        """`quick` takes a third of the time, and overlooks small subjects."""
         size, kind = np.array(image.shape[1::-1]), self.card.kind
         whole = np.array([[0.0, 0.0, *size]])
         if kind == "whole":
@@ -84,7 +84,8 @@ class Finder:
         if self.spotter:
             return choose(*self.spotter.spot(image), size, kind)
         boxes, scores = self.detector(image, quick)
-        if 0 in (found := choose(boxes, scores[kind], size, kind)).doubt[:1]:
+        found = choose(boxes, scores[kind], size, kind)
+        if 0 in found.doubt[:1] or (quick and len(found.boxes)):
             return found
         # A detector has seen few bodies upside down, and few that are drawn.
         turned, more = self.detector(np.ascontiguousarray(image[::-1, ::-1]), quick)

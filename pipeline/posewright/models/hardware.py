@@ -1,8 +1,12 @@
 """Where to compute, and in which precision."""
 
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
+import cv2
 import torch
 
 from posewright.errors import UserError
@@ -53,3 +57,17 @@ def _fastest(device: str) -> str:
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     features = torch.cpu.get_capabilities()
     return "bf16" if features.get("avx512_bf16") or features.get("amx_bf16") else "fp32"
+
+
+@contextmanager
+def second_worker() -> Iterator[Executor]:
+    """It gets half of the threads. On one image, two networks at once are faster than in turn."""
+    threads, others = torch.get_num_threads(), cv2.getNumThreads()
+    torch.set_num_threads(max(1, threads // 2))
+    cv2.setNumThreads(1)  # its pool spins while it waits
+    try:
+        with ThreadPoolExecutor(1) as worker:
+            yield worker
+    finally:
+        torch.set_num_threads(threads)
+        cv2.setNumThreads(others)

@@ -13,6 +13,7 @@ STILL = 0.15
 """A subject is still if no limb moves by more than this share of its size in a second."""
 _TREMBLE = 0.05  # the same
 _SAME_POSE = 0.15  # sizes by which limbs travel between two looks
+_SETTLED = 1.5  # seconds
 _LONGEST_WAY = 3.0  # seconds into or out of a pose
 
 
@@ -57,7 +58,7 @@ def find_holds(
                     spans.append((start, end, confidence, calm))
         if spans:
             start, end = spans[0][0], spans[-1][1]
-            best = _best([look for span in spans for look in span[3]], number, speeds)
+            best = _best([look for span in spans for look in span[3]], number, motion, speeds)
             before, after = _around(~still & np.isfinite(speeds), start, end, 0, len(still))
             near = motion.seconds[[start, end]] + [-_LONGEST_WAY, _LONGEST_WAY]
             before = max(before, int(motion.seconds.searchsorted(near[0])))
@@ -96,10 +97,14 @@ def _around(allowed: Array, start: int, end: int, low: int, high: int) -> tuple[
     return start, end
 
 
-def _best(looks: list[Look], number: int, speeds: Array) -> int:
-    """Confident, still and sharp; and of equals, the one in the middle."""
-    places, sharpness = np.array([(look.place, look.sharpness) for look in looks]).T
-    merit = np.array([look.scores[number] - 0.2 * speeds[look.place] / STILL for look in looks])
-    merit += 0.5 * sharpness / max(sharpness.max(), 1e-6)
-    merit -= 0.2 * np.abs(places - places.mean()) / max(np.ptp(places), 1)
+def _best(looks: list[Look], number: int, motion: Motion, speeds: Array) -> int:
+    """Confident, still and sharp, and neither just after a move nor just before one."""
+    places, sharpness = np.array([look.place for look in looks]), [look.sharpness for look in looks]
+    ends = motion.seconds[[0, -1]] + [-0.1, 0.1]
+    moves = np.sort(np.append(motion.seconds[speeds >= STILL], ends))
+    now = motion.seconds[places]
+    following = moves.searchsorted(now)
+    settled = np.minimum(now - moves[following - 1], moves[following] - now).clip(max=_SETTLED)
+    merit = np.array([look.scores[number] for look in looks]) - 0.2 * speeds[places] / STILL
+    merit += 0.5 * np.array(sharpness) / max(*sharpness, 1e-6) + 0.3 * settled / _SETTLED
     return int(places[merit.argmax()])

@@ -18,6 +18,7 @@ from posewright.params import HighlightParams
 from posewright.selection.highlights import find_holds
 from posewright.steps.watching import Watch, watch_video
 from posewright.store.files import read_json, replacing
+from posewright.streams import ahead
 
 LIST, SHEET, TIMELINE = "highlights.json", "sheet.jpg", "timeline.png"
 _ON_SHEET, _TILE = 200, 320
@@ -74,8 +75,8 @@ def highlight_files(video: Video, name: str, found: list[Highlight]) -> Iterator
     listed = {"version": 1, "video": name, "highlights": [each.as_json() for each in found]}
     yield LIST, json.dumps(listed, indent=1).encode() + b"\n"
     tiles: list[Array] = []
-    for each in found:
-        frame = video.frame(each.frame)
+    frames = ahead((video.frame(each.frame) for each in found), 2)
+    for each, frame in zip(found, frames, strict=True):
         tiles += [video.pixels(frame, _TILE)] if len(tiles) < _ON_SHEET else []
         yield each.file, encode_jpeg(video.pixels(frame))
     if found:

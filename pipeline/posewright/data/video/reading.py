@@ -142,9 +142,10 @@ class Video:
         if self._counted:
             with self._opened() as (container, stream):
                 usable = dropwhile(lambda p: not p.is_keyframe, _packets(container, stream))
-                yield from zip(range(len(self)), _decoded(stream, usable, thin), strict=False)
+                yield from zip(range(len(self)), _decoded(stream, usable, -np.inf), strict=False)
             return
         key = self._key_before(first) if len(self) else 0
+        wanted = np.inf if thin else self._stamps[first : first + 1].max(initial=-np.inf)
         for seek in (key > self._keys[0], False):  # a seek in an MPEG stream can go too far
             with self._opened() as (container, stream):
                 if seek:
@@ -153,7 +154,7 @@ class Video:
                 start = next((p for p in packets if p.is_keyframe and (p.pts or 0) >= key), None)
                 if start is None or start.pts != key:
                     continue
-                for raw in _decoded(stream, chain([start], packets), thin):
+                for raw in _decoded(stream, chain([start], packets), wanted):
                     number = int(self._stamps.searchsorted(raw.pts or 0)) if raw else len(self)
                     if raw and number < len(self) and self._stamps[number] == raw.pts:
                         yield number, raw
@@ -192,13 +193,13 @@ def _packets(container: InputContainer, stream: VideoStream) -> Iterator["av.Pac
 
 
 def _decoded(
-    stream: VideoStream, packets: Iterator["av.Packet[VideoStream]"], thin: bool
+    stream: VideoStream, packets: Iterator["av.Packet[VideoStream]"], wanted: float
 ) -> Iterator[av.VideoFrame | None]:
-    """None for each packet that the decoder refuses."""
+    """None for each packet that is refused. Before the `wanted` time, only what others need."""
     decoder = stream.codec_context
     decoder.thread_type = "FRAME"  # with a thread for each slice, H.264 overlooks damage
-    decoder.skip_frame = "NONREF" if thin else "DEFAULT"
     for packet in chain(packets, [None]):
+        decoder.skip_frame = "NONREF" if packet and (packet.pts or 0) < wanted else "DEFAULT"
         try:
             yield from decoder.decode(packet)
         except av.FFmpegError:
