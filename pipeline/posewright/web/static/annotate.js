@@ -1,6 +1,6 @@
 // Marking the holds of a video. Each change is saved at once.
 
-import { address, api, el, go, here, keyButton, notice, onKeys } from "./page.js";
+import { address, api, counted, el, go, here, keyButton, notice, onKeys } from "./page.js";
 import { player } from "./player.js";
 import { MARKS, timeline } from "./timeline.js";
 import { chooser, searched } from "./videos.js";
@@ -107,7 +107,7 @@ export async function annotate({ video: content, frame }, _, signal) {
     const value = (which) => el("output", {}, String(chosen[which] ?? "–"));
     marks.replaceChildren(...MARKS.map((which, n) => keyButton([which.toUpperCase(), value(which)], String(n + 1), setters[n])));
     const content = [
-      el("h2", {}, `${holds.length} holds`),
+      el("h2", {}, counted(holds.length, "hold")),
       holds.map((hold) => row(hold, () => choose(hold))),
       offered.length > 0 && el("div", { class: "line" }, el("h2", {}, "Proposed"), el("button", { onclick: () => accept(offered) }, "Accept all")),
       offered.map((hold) => row(hold, null, el("button", { onclick: () => accept([hold]) }, "Accept"))),

@@ -1,6 +1,6 @@
 // A video in, its best frames out.
 
-import { address, api, el, empty } from "./page.js";
+import { address, api, counted, el, empty } from "./page.js";
 import { chooser, clock, frameUrl, searched } from "./videos.js";
 
 const DOZEN = 12;
@@ -34,7 +34,7 @@ function photos(content, { video, highlights }, count, box) {
     el(
       "div",
       { class: "line" },
-      el("p", {}, `${highlights.length} holds in ${video}`),
+      el("p", {}, `${counted(highlights.length, "hold")} in ${video}`),
       highlights.length > 0 && el("a", { class: "choose", ...zip }, "Save all"),
     ),
     highlights.length

@@ -91,3 +91,4 @@ export const hash = (text) => text && el("code", { title: text }, text.slice(0, 
 export const tag = (action) => action || "no tag";
 export const fileName = (source) => source.split("/").at(-1);
 export const empty = (text) => el("p", { class: "empty" }, text);
+export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,6 +1,6 @@
 // Choosing a video: one of the project's, or a file from this device.
 
-import { address, api, el, go, notice, search } from "./page.js";
+import { address, api, counted, el, go, notice, search } from "./page.js";
 
 export const frameUrl = (content, number, whole) =>
   `api/videos/${content}/frames/${number}?${search({ whole })}`;
@@ -43,7 +43,7 @@ export function chooser(view, videos, keep) {
       { class: "tile", href: address({ view, video: content }) },
       el("img", { src: frameUrl(content, frames >> 1), alt: "", loading: "lazy" }),
       el("strong", {}, video),
-      el("span", { class: "line" }, `${frames.toLocaleString()} frames, ${holds} holds`),
+      el("span", { class: "line" }, `${counted(frames, "frame")}, ${counted(holds, "hold")}`),
     );
   const input = el("input", { type: "file", accept: "video/*,.mkv,.ts,.mts,.m2ts", onchange });
   return [
