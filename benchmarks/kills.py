@@ -23,7 +23,7 @@ from running import HERE, posewright, save
 
 from posewright import Project
 from posewright.data.figures import write_figures
-from posewright.params import SMALL_ENCODER
+from posewright.presets import SMALL_ENCODER
 
 BIN = Path(sys.executable).parent
 SMALL = {

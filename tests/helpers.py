@@ -16,7 +16,7 @@ from scipy.io import loadmat, savemat
 
 from posewright import Project
 from posewright.data.formats.human import LSP as SKELETON
-from posewright.params import SMALL_ENCODER
+from posewright.presets import SMALL_ENCODER
 from posewright.store.sources import Sources
 
 CHECKOUT = Path(__file__).parents[1]

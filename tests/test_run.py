@@ -5,7 +5,7 @@ import subprocess
 
 import pandas as pd
 import pytest
-from helpers import make_project, snapshot
+from helpers import make_project, shell, snapshot
 from scipy.io import loadmat, savemat
 
 from posewright import Project, UserError
@@ -110,6 +110,19 @@ def test_lost_outputs_and_a_lost_cache_are_made_again_the_same(trained, project)
     shutil.rmtree(project.root / "outputs/round_2/retrained_models")
     assert project.run().ran == ["initial_model", "round_2_retrained_models"]
     assert learned(project) == learned(trained)
+
+
+def test_a_large_file_that_changes_in_place_is_noticed_by_the_next_command(project):
+    def stale():
+        return json.loads(shell(project.root, "posewright", "status", "--json"))["stale"]
+
+    assert stale() == []
+    file = project.root / "outputs/promoted_model/encoder.safetensors"
+    before = file.stat()
+    with file.open("r+b") as stream:
+        stream.write(b"damaged")
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert stale() == ["promoted_model"]
 
 
 def test_a_small_cache_holds_fewer_views_and_stays_under_its_cap(project):

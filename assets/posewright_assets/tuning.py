@@ -5,7 +5,7 @@ from typing import Any
 import dagster as dg
 
 from posewright import Project
-from posewright.params import TRIALS
+from posewright.presets import TRIALS
 from posewright_assets.events import metadata_of
 from posewright_assets.resources import plain_failures
 

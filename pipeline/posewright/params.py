@@ -1,10 +1,12 @@
-"""Every parameter, with its default, range and meaning; and the recipes and presets."""
+"""Every parameter, with its default, range and meaning."""
 
 import zoneinfo
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_core import PydanticCustomError
+
+from posewright.presets import RECIPES
 
 Auto = Literal["auto"]
 Recipe = Literal["default", "supervised", "semi", "weak", "weakc"]
@@ -317,50 +319,3 @@ def locate(values: dict[str, Any], key: str) -> tuple[dict[str, Any], str]:
             values[section] = {}
         values = values[section]
     return values, name
-
-
-_SWITCHES = (
-    "max_rounds",
-    "actions.models",
-    "selection.method",
-    "clustering.accept",
-    "retraining.stop",
-)
-RECIPES: dict[str, dict[str, Any]] = {
-    name: dict(zip(_SWITCHES, values, strict=True))
-    for name, values in {
-        "default": (2, "validated", "learned", False, True),
-        "supervised": (0, "never", "learned", False, True),
-        "semi": (2, "never", "svm", False, False),
-        "weak": (2, "always", "svm", False, False),
-        "weakc": (6, "always", "svm", True, False),
-    }.items()
-}
-
-TRIALS = 12
-"""Of `tune`, unless it is given another number."""
-SMALL_ENCODER = "timm/vit_small_patch14_dinov2.lvd142m"
-PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {
-        "max_rounds": 1,
-        "subjects.finder": "quick",
-        "encoder.name": SMALL_ENCODER,
-        "encoder.image_size": 168,
-        "features.views": 6,
-        "features.pool_views": 2,
-        "training.steps": 550,
-        "actions.steps": 5,
-        "retraining.steps": 200,
-        "final.steps": 1100,
-    },
-    "default": {},
-    "best": {
-        "encoder.name": "timm/vit_large_patch14_dinov2.lvd142m",
-        "encoder.blocks": [20, 24],
-        "features.pool_views": 3,
-        "training.steps": 2500,
-        "retraining.steps": 1000,
-        "final.steps": 6000,
-        "final.blocks": 4,
-    },
-}

@@ -13,7 +13,8 @@ from posewright.data.roles import ROLES, Role
 from posewright.errors import UserError
 from posewright.footage import AnyPath, Footage
 from posewright.models.folder import CARD
-from posewright.params import PRESETS, TRIALS, Params
+from posewright.params import Params
+from posewright.presets import PRESETS, TRIALS
 from posewright.steps import preflight, recording
 from posewright.steps.dvc_pipeline import dvc_yaml
 from posewright.steps.graph import PROMOTED

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from posewright.data.roles import ROLES
 from posewright.errors import UserError
-from posewright.params import PRESETS, RECIPES, TRIALS
+from posewright.presets import PRESETS, RECIPES, TRIALS
 from posewright.web import PAGES_PORT
 
 

@@ -8,7 +8,8 @@ from typing import Any
 from posewright.data.figures import ACTIONS_FILE, write_figures
 from posewright.data.formats import read_dataset
 from posewright.data.roles import Role
-from posewright.params import SMALL_ENCODER, GuardParams, RenderParams
+from posewright.params import GuardParams, RenderParams
+from posewright.presets import SMALL_ENCODER
 from posewright.steps.step import Task
 from posewright.store.adding import add_dataset
 from posewright.store.layout import THUMBNAILS

@@ -9,7 +9,7 @@ from ruamel.yaml.error import YAMLError
 
 from posewright.errors import UserError
 from posewright.models.folder import LOSS
-from posewright.params import RECIPES
+from posewright.presets import RECIPES
 from posewright.steps.graph import FINAL, REPORT
 from posewright.steps.step import Step
 from posewright.store.layout import METRICS, PROMOTIONS

@@ -11,14 +11,34 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from posewright.store.layout import LOCAL
+
+_LARGE = 10**7  # bytes
+
 
 def hash_file(path: Path) -> str:
     stat = path.stat()
-    return _hash_file(path, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    return _hash_file(path, stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns)
 
 
 @lru_cache(maxsize=100_000)
-def _hash_file(path: Path, *_identity: int) -> str:
+def _hash_file(path: Path, size: int, *identity: int) -> str:
+    """That of a large file in a project is noted there, for as long as the file is untouched."""
+    homes = (folder / LOCAL for folder in path.absolute().parents if size > _LARGE)
+    if (home := next(filter(Path.is_dir, homes), None)) is None:
+        return _digest(path)
+    note, state = home / "hashes" / hash_value(str(path.absolute())), [size, *identity]
+    with suppress(OSError, ValueError):
+        *noted, digest = read_json(note)
+        if noted == state:
+            return str(digest)
+    digest = _digest(path)
+    with suppress(OSError):
+        write_json(note, [*state, digest])
+    return str(digest)
+
+
+def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

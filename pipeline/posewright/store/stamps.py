@@ -15,7 +15,7 @@ SUMMARY = "summary"
 _VERSION = 1
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^\s*from (posewright[\w.]*) import \(?([\w, ]*)", re.MULTILINE)
-_NOT_CODE = {"posewright.params"}  # a step's parameters are hashed by value
+_NOT_CODE = {"posewright.params", "posewright.presets"}  # a step's parameters are hashed by value
 
 
 def hash_content(path: Path) -> str | None:
