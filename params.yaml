@@ -28,7 +28,7 @@ encoder:
 
 features:
   views: 12               # Views of each labelled sample that are encoded once and cached.
-  pool_views: 6           # The same for a weak or unlabelled sample, which gets no more than `views`.
+  pool_views: 6           # The same for a weak or unlabelled sample, which gets no more than `views`. A large pool gets fewer, down to 4, to have 24,000 in all.
   tokens: auto            # Tokens of a view that are encoded; auto takes what the usual labelled subject covers.
   cache_gb: 20.0          # Cap on the cache. Above it each image gets fewer views.
 

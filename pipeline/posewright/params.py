@@ -67,7 +67,8 @@ class FeatureParams(Section):
     views: int = Field(default=12, ge=2, le=256)
     """Views of each labelled sample that are encoded once and cached."""
     pool_views: int = Field(default=6, ge=2, le=256)
-    """The same for a weak or unlabelled sample, which gets no more than `views`."""
+    """The same for a weak or unlabelled sample, which gets no more than `views`. A large pool
+    gets fewer, down to 4, to have 24,000 in all."""
     tokens: Auto | Annotated[int, Field(ge=4)] = "auto"
     """Tokens of a view that are encoded; auto takes what the usual labelled subject covers."""
     cache_gb: float = Field(default=20.0, gt=0)

@@ -70,7 +70,7 @@ def fit_budget(task: Task) -> Summary:
 
 def estimate(params: Params, work: Work, speeds: Speeds, effort: float) -> float:
     """Seconds for all steps, with nothing cached and no round passed through."""
-    plan = Plan(*views_at(params.features, effort), 0, effort, "")
+    plan = Plan(*views_at(params.features, effort, work.pool), 0, effort, "")
     rounds = int(params.max_rounds) if work.pool else 0
     actions = 0 if params.actions.models == "never" else work.actions
     encoded = plan.views * work.labelled + plan.pool_views * work.pool

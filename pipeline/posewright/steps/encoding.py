@@ -43,7 +43,7 @@ def encode_views(task: Task) -> Summary:
     params, effort = task.params.features, read_json(task.inputs["effort"])
     usual = train if len(train) else pool
     lens = Lens.choose(params.tokens, usual[BOX].to_numpy(float), open_encoder(task).grid)
-    bank, (asked, for_pool) = open_bank(task, lens), views_at(params, effort)
+    bank, (asked, for_pool) = open_bank(task, lens), views_at(params, effort, len(pool))
     for_pool = for_pool if len(train) else PLAIN_VIEWS  # all that a classifier reads
     scored = subjects_of(validation) + subjects_of(test)
     room = bank.capacity - PLAIN_VIEWS * len(scored)

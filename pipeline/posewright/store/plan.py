@@ -11,6 +11,7 @@ from posewright.store.files import read_json, write_json
 PLAN = "plan.json"
 EFFORT = "effort.json"
 _FEWEST_VIEWS = (4, 2)
+_POOL_VIEWS, _PROPOSED_FROM = 24_000, 4  # the default steps read no more of a pool than that
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,13 @@ class Plan:
         return max(1, round(min(wanted * self.effort, params.passes * views / params.batch_size)))
 
 
-def views_at(params: FeatureParams, effort: float) -> tuple[int, int]:
-    """Of a labelled sample and of one in the pool. They fall more slowly than the steps."""
+def views_at(params: FeatureParams, effort: float, samples: float) -> tuple[int, int]:
+    """Of a labelled sample, and in a pool of so many. They fall more slowly than the steps."""
     labelled, pool = (
         max(min(wanted, fewest), round(wanted * math.sqrt(effort)))
         for wanted, fewest in zip((params.views, params.pool_views), _FEWEST_VIEWS, strict=True)
     )
-    return labelled, min(labelled, pool)
+    return labelled, min(labelled, pool, max(_PROPOSED_FROM, int(_POOL_VIEWS / max(samples, 1))))
 
 
 def final_steps(total: int, done: int) -> int:
