@@ -102,6 +102,16 @@ final:
   block_steps: 250        # Steps of that fine-tuning.
   block_rate: 5e-05       # Peak learning rate of those blocks.
 
+student:
+  backbone: timm/resnet18.a1_in1k # A timm convolutional network on the Hugging Face hub.
+  weights: null           # A local safetensors file to use in place of the download.
+  image_size: 96          # Side of the square that it sees, in pixels.
+  stages: 2               # Of its head.
+  steps: 1500             # Optimiser steps; a small project does fewer.
+  batch_size: 16          # Views in a step.
+  learning_rate: 0.004    # Peak for the head.
+  backbone_rate: 0.002    # Peak for the backbone.
+
 budget:
   minutes: null           # A run from nothing should take at most this long, with fewer steps and views if need be.
   effort: auto            # The share of the steps that is done; auto takes what `minutes` allows on this machine.
@@ -121,6 +131,9 @@ compute:
   device: auto            # auto takes CUDA where there is one.
   precision: auto         # auto takes the fastest that the hardware has natively.
   threads: auto           # CPU threads; auto leaves it to PyTorch.
+  devices: 1              # GPUs, or CPU processes, that share each batch in fine-tuning blocks and in distilling.
+  broker: null            # A Redis, such as redis://HOST:6379/0, to hand shards to workers; null works alone.
+  patience: 120.0         # A shard that a worker has not finished in this many seconds is given to another too.
 
 render:
   labelled: 40            # Figures with a pose.

@@ -1,8 +1,8 @@
 """The action classifier on yoga10, against Kutálek's networks.
 
-    python benchmarks/actions.py DATA [CASE ...]
+    python benchmarks/actions.py DATA [CASE[:SEED] ...]
 
-Cases that are in `results/actions.json` are passed over.
+Runs that are in `results/actions.json` are passed over.
 """
 
 import argparse
@@ -13,13 +13,15 @@ from pathlib import Path
 from running import HERE, posewright, save
 
 from posewright import Project
+from posewright.models.hardware import Hardware
 from posewright.params import ClassifierParams
 
-CNN, LIGHT = {"network": "cnn", "epochs": 30}, {"network": "light"}
+CNN, LIGHT = {"network": "cnn"}, {"network": "light"}
 CASES = {
     "encoder": {},
     "cnn-sigmoid": CNN,
     "cnn-softmax": CNN | {"loss": "softmax"},
+    **{name: {"network": name, "learning_rate": 1e-4} for name in ("alexnet", "vgg16")},
     "light-softmax": LIGHT | {"loss": "softmax"},
     "light-no-crop": LIGHT | {"crop_chance": 0},
     **{
@@ -47,13 +49,17 @@ def main():
     args = parser.parse_intermixed_args()
     project = yoga_project(args.data, args.work)
     results = json.loads(args.results.read_text()) if args.results.exists() else {}
+    device = Hardware.choose(project.params.compute).device
     for name in (name for name in args.cases if name not in results):
-        settings = ClassifierParams(**CASES[name]).model_dump()
-        project.configure({f"classifier.{key}": value for key, value in settings.items()})
+        case, _, seed = name.partition(":")
+        settings = ClassifierParams(**CASES[case]).model_dump()
+        settings = {f"classifier.{key}": value for key, value in settings.items()}
+        project.configure(settings | {"seed": int(seed or 0)})
         project.make("features")
         started = time.process_time()
         project.make("classifier_report")
-        results[name] = project.status().classifier | {"cpu": round(time.process_time() - started)}
+        cost = {"cpu": round(time.process_time() - started), "device": device}
+        results[name] = project.status().classifier | cost
         save(results, args.results)
 
 

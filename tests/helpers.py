@@ -38,6 +38,10 @@ TINY = {
     "retraining.steps": 10,
     "retraining.stop": False,
     "final.steps": 180,
+    "student.image_size": 64,
+    "student.stages": 1,
+    "student.steps": 150,
+    "student.batch_size": 8,
 }
 SPANS = {"labelled": "1-30", "weak": "31-72", "test": "73-84"}
 
@@ -133,7 +137,7 @@ def server(project, command, *options, ports=("--port",)):
     process = subprocess.Popen(["posewright", "-C", project.root, command, *options])
     try:
         for port in numbers:
-            wait_for(lambda port=port: process.poll() is not None or _answers(port))
+            wait_for(lambda port=port: process.poll() is not None or answers(port))
         yield [f"http://{LOCAL}:{port}" for port in numbers]
     finally:
         children = psutil.Process(process.pid).children(recursive=True)
@@ -143,15 +147,15 @@ def server(project, command, *options, ports=("--port",)):
     assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
 
 
-def wait_for(condition, seconds=180):
+def wait_for(condition, seconds=180, pause=0.3):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.3)
+        time.sleep(pause)
     return found
 
 
-def _answers(port):
+def answers(port):
     with socket.socket() as probe:
         return probe.connect_ex((LOCAL, port)) == 0
 

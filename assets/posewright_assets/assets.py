@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import dagster as dg
 
 from posewright import Project
-from posewright.steps.graph import SOURCES
+from posewright.steps.graph import SOURCES, STUDENT_STEP
 from posewright.steps.runner import Runner
 from posewright.steps.step import Step
 from posewright.store.layout import DATA
@@ -16,7 +16,7 @@ _SOURCES = dg.AssetSpec("sources", description=SOURCES, group_name="data", kinds
 
 
 def project_assets(runner: Runner) -> list[dg.AssetsDefinition | dg.AssetSpec]:
-    assets = [_asset(step, runner) for step in runner.steps]
+    assets = [_asset(step, runner) for step in runner.all_steps]
     return [*assets] if runner.params.render else [_SOURCES, *assets]
 
 
@@ -37,11 +37,15 @@ def _asset(step: Step, runner: Runner) -> dg.AssetsDefinition:
         description=step.description,
         group_name=step.group,
         check_specs=checks,
+        output_required=step != STUDENT_STEP,
     )
     def materialize(
         context: dg.AssetExecutionContext, params: dg.ResourceParam[Project]
     ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
-        if step.name not in [current.name for current in params.runner().steps]:
+        if step == STUDENT_STEP and len(context.job_def.asset_layer.executable_asset_keys) > 1:
+            context.log.info("The student is distilled only when it is materialized alone.")
+            return
+        if step.name not in [current.name for current in params.runner().all_steps]:
             context.log.warning("params.yaml no longer has this round. Reload the definitions.")
             if check:
                 yield dg.AssetCheckResult(passed=True, description="The round does not exist.")

@@ -13,18 +13,19 @@ from posewright_assets.tuning import TUNE, tuning
 
 _LOOP = dg.define_asset_job(
     "learning_loop",
-    selection=dg.AssetSelection.all() - dg.AssetSelection.assets(tuning),
+    selection=dg.AssetSelection.all() - dg.AssetSelection.assets(tuning, "student"),
     description="Brings every asset up to date.",
     # Changes nothing, but shows in the Launchpad where parameters go.
     config={"resources": {"params": {"config": {"version": 1}}}},
 )
+_DISTIL = dg.define_asset_job("distil", "student", description="Distils the served model.")
 
 
 def project_definitions(project: Project) -> dg.Definitions:
     inbox = [] if project.params.render else [inbox_sensor(project, _LOOP.name)]
     return dg.Definitions(
         assets=[*project_assets(project.runner()), tuning],
-        jobs=[_LOOP, TUNE],
+        jobs=[_LOOP, _DISTIL, TUNE],
         schedules=[retraining_schedule(project, _LOOP.name)],
         sensors=[outside_runs_sensor(project), *inbox],
         resources={"params": project_resource(project)},

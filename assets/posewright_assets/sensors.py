@@ -14,7 +14,7 @@ def outside_runs_sensor(project: Project) -> dg.SensorDefinition:
         started = dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])
         if project.busy and context.instance.get_runs_count(started):
             return dg.SensorResult(skip_reason="A run is reporting its own work.")
-        outcomes = [Outcome(project.root, step) for step in project.runner().steps]
+        outcomes = [Outcome(project.root, step) for step in project.runner().all_steps]
         latest = context.instance.get_latest_materialization_events(
             [asset_key(outcome.step) for outcome in outcomes]
         )

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from posewright.errors import UserError
 
 if TYPE_CHECKING:
-    from posewright.models.model import Model
+    from posewright.models.prediction import Model
     from posewright.project import Project
 
 __all__ = ["Model", "Project", "UserError"]
-_HOMES = {"Model": "posewright.models.model", "Project": "posewright.project"}
+_HOMES = {"Model": "posewright.models.prediction", "Project": "posewright.project"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """Every parameter, with its default, range and meaning."""
 
+import re
 import zoneinfo
 from typing import Annotated, Any, Literal, Self
 
@@ -115,6 +116,25 @@ class FinalParams(Section):
     """Steps of that fine-tuning."""
     block_rate: float = Field(default=5e-5, gt=0, le=1)
     """Peak learning rate of those blocks."""
+
+
+class StudentParams(Section):
+    backbone: str = "timm/resnet18.a1_in1k"
+    """A timm convolutional network on the Hugging Face hub."""
+    weights: str | None = None
+    """A local safetensors file to use in place of the download."""
+    image_size: int = Field(default=160, ge=64, le=1024, multiple_of=32)
+    """Side of the square that it sees, in pixels."""
+    stages: int = Field(default=2, ge=1, le=8)
+    """Of its head."""
+    steps: int = Field(default=8000, ge=1)
+    """Optimiser steps; a small project does fewer."""
+    batch_size: int = Field(default=16, ge=2, le=4096)
+    """Views in a step."""
+    learning_rate: float = Field(default=4e-3, gt=0, le=1)
+    """Peak for the head."""
+    backbone_rate: float = Field(default=2e-3, gt=0, le=1)
+    """Peak for the backbone."""
 
 
 class ActionParams(Section):
@@ -256,6 +276,21 @@ class ComputeParams(Section):
     """auto takes the fastest that the hardware has natively."""
     threads: Auto | Annotated[int, Field(ge=1, le=1024)] = "auto"
     """CPU threads; auto leaves it to PyTorch."""
+    devices: int = Field(default=1, ge=1, le=64)
+    """GPUs, or CPU processes, that share each batch in fine-tuning blocks and in distilling."""
+    broker: str | None = None
+    """A Redis, such as redis://HOST:6379/0, to hand shards to workers; null works alone."""
+    patience: float = Field(default=120, ge=1, le=86400)
+    """A shard that a worker has not finished in this many seconds is given to another too."""
+
+    @field_validator("broker")
+    @classmethod
+    def _without_password(cls, url: str | None) -> str | None:
+        if url is not None and not re.fullmatch(r"rediss?://[\w.:\[\]-]+(/\d*)?", url):
+            raise PydanticCustomError(
+                "broker", "as redis://HOST:6379/0, with any password in POSEWRIGHT_BROKER_PASSWORD"
+            )
+        return url
 
 
 class RenderParams(Section):
@@ -294,6 +329,7 @@ class Params(Section):
     clustering: ClusteringParams = ClusteringParams()
     retraining: RetrainingParams = RetrainingParams()
     final: FinalParams = FinalParams()
+    student: StudentParams = StudentParams()
     budget: BudgetParams = BudgetParams()
     promotion: PromotionParams = PromotionParams()
     schedule: ScheduleParams = ScheduleParams()

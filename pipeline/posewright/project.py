@@ -16,8 +16,9 @@ from posewright.models.folder import CARD
 from posewright.params import Params
 from posewright.presets import PRESETS, TRIALS
 from posewright.steps import preflight, recording
+from posewright.steps.broker import require_broker, scale_out
 from posewright.steps.dvc_pipeline import dvc_yaml
-from posewright.steps.graph import PROMOTED
+from posewright.steps.graph import PROMOTED, STUDENT_STEP
 from posewright.steps.receiving import take_inbox
 from posewright.steps.runner import Runner
 from posewright.store import layout, versioning
@@ -28,8 +29,9 @@ from posewright.store.locking import is_busy, locked
 from posewright.store.params_file import load_params, new_params_text
 
 if TYPE_CHECKING:
-    from posewright.models.model import Model
+    from posewright.models.prediction import Model
     from posewright.steps.exporting import Exported
+    from posewright.steps.shipping import Shipped
     from posewright.steps.tuning import Tuned
     from posewright.store.adding import Added
 
@@ -165,6 +167,21 @@ class Project(Auditable, Footage):
             preflight.require_pulled(self.root)
             return export_labels(self.runner(), format, Path(out))
 
+    def export_model(self, out: AnyPath) -> "Shipped":
+        """Distil the served model if need be, and write the student for ONNX Runtime."""
+        preflight.require_new(Path(out))
+        self.served_folder()
+        self.make(STUDENT_STEP.name)
+        self.record()
+        from posewright.steps.shipping import export_student
+
+        with locked(self.root):
+            return export_student(self.runner(), Path(out))
+
+    def work(self) -> None:
+        """Do shards of this project's runs, until interrupted."""
+        scale_out(self.params.compute).serve(self.root, self.params.compute)
+
     def run(self, changes: Mapping[str, Any] | None = None) -> RunResult:
         """Write `changes` to `params.yaml`, take the inbox, bring all up to date, and record it."""
         with locked(self.root):
@@ -267,16 +284,19 @@ class Project(Auditable, Footage):
             runner.params.recipe, model, stale, rounds, final, event, problems, classifier
         )
 
-    def model(self) -> "Model":
-        """The promoted model."""
+    def served_folder(self) -> Path:
         if not (self.root / PROMOTED / CARD).exists():
             raise UserError(
                 f"{self.root}: has no promoted model. Train one with `posewright run`, "
                 "or fetch it with `dvc pull`."
             )
-        from posewright.models.model import Model
+        return self.root / PROMOTED
 
-        return Model.load(self.root / PROMOTED, self.params.compute)
+    def model(self) -> "Model":
+        """The promoted model."""
+        from posewright.models.prediction import Model
+
+        return Model.load(self.served_folder(), self.params.compute)
 
     def require_own_data(self) -> None:
         """Raise unless data can be added."""
@@ -313,6 +333,8 @@ class Project(Auditable, Footage):
             (self.root / folder).mkdir(exist_ok=True)
         if runner.stale():
             preflight.require_data(runner)
+            if params.compute.broker:
+                require_broker(params.compute)
             preflight.require_encoder(runner)
         self._save(runner, text)
         return runner

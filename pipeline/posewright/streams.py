@@ -1,11 +1,12 @@
 """Letting the stages of a stream overlap, in bounded memory."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 def ahead(items: Iterable[T], count: int) -> Iterator[T]:
@@ -16,5 +17,20 @@ def ahead(items: Iterable[T], count: int) -> Iterator[T]:
         while found := waiting.popleft().result():
             waiting.append(worker.submit(lambda: next(boxed, [])))
             yield found[0]
+    finally:
+        worker.shutdown(cancel_futures=True)
+
+
+def mapped(function: Callable[[T], U], items: Iterable[T], count: int) -> Iterator[U]:
+    """As `map`, with `function` in a thread and up to `count` items ahead. `items` stays here."""
+    waiting: deque[Future[U]] = deque()
+    worker = ThreadPoolExecutor(1)
+    try:
+        for item in items:
+            waiting.append(worker.submit(function, item))
+            if len(waiting) > count:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
     finally:
         worker.shutdown(cancel_futures=True)

@@ -1,5 +1,6 @@
 """One function per command. Each returns its result twice: for `--json`, and for a person."""
 
+import os
 import shlex
 from argparse import Namespace
 from collections import Counter
@@ -52,6 +53,13 @@ def remove(args: Namespace) -> Result:
 
 
 def export(args: Namespace) -> Result:
+    if (args.what == "model") != (args.format == "onnx"):
+        raise UserError(
+            "A model is exported as onnx, and labels as coco, yolo, deeplabcut or sleap."
+        )
+    if args.what == "model":
+        shipped = Project.open(args.project).export_model(args.out)
+        return asdict(shipped), text.shipped(shipped)
     done = Project.open(args.project).export_labels(args.format, args.out)
     counts = f"{done.labels} labels and {done.pseudo_labels} pseudo-labels in {done.images} images"
     return asdict(done), "\n".join([f"Wrote {counts} to {done.out}.", *done.problems])
@@ -90,6 +98,13 @@ def step(args: Namespace) -> Result:
         raise UserError("params.yaml has changed the graph, so dvc.yaml was rewritten. Run again.")
     ran = project.make(args.name)
     return {"ran": ran}, f"{args.name} is up to date."
+
+
+def worker(args: Namespace) -> Result:
+    if args.threads:
+        os.environ["OMP_NUM_THREADS"] = str(args.threads)
+    Project.open(args.project).work()
+    return {}, "The worker has stopped."
 
 
 def status(args: Namespace) -> Result:
@@ -193,7 +208,7 @@ def predict(args: Namespace) -> Result:
     if args.draw and args.draw.exists() and args.draw.samefile(args.path):
         raise UserError(f"{args.draw}: is the video itself. Name a new file.")
     if args.model:
-        from posewright.models.model import Model
+        from posewright.models.prediction import Model
 
         model = Model.load(args.model)
     else:

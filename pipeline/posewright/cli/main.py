@@ -148,11 +148,14 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--truth", type=Path, required=True, metavar="PATH")
     evaluate.add_argument("--predictions", type=Path, required=True, metavar="FILE")
 
-    export = command("export", "write the labels and pseudo-labels for another tool")
-    export.add_argument("what", choices=["labels"])
-    formats = ["coco", "yolo", "deeplabcut", "sleap"]
+    export = command("export", "write the labels for another tool, or a fast model to ship")
+    export.add_argument("what", choices=["labels", "model"])
+    formats = ["coco", "yolo", "deeplabcut", "sleap", "onnx"]
     export.add_argument("--format", type=str.lower, choices=formats, required=True)
     export.add_argument("--out", type=Path, required=True, metavar="PATH", help="a new folder")
+
+    worker = command("worker", "do shards of this project's runs; see compute.broker")
+    worker.add_argument("--threads", type=int, help="default: one for each core")
 
     command("step", "bring one step up to date, as dvc.yaml does").add_argument("name")
     return parser

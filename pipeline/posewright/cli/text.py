@@ -14,6 +14,7 @@ from posewright.store.summary import Rows
 if TYPE_CHECKING:
     from posewright.audit.lineage import Difference, Lineage
     from posewright.steps.scoring import Evaluation
+    from posewright.steps.shipping import Shipped
 
 _SHOWN = 10
 
@@ -60,6 +61,17 @@ def score(result: "Evaluation") -> str:
     if result.left_out:
         lines.append(f"PCK leaves out {result.left_out} subjects that have no reference length.")
     return "\n".join(lines + some(result.problems))
+
+
+def shipped(done: "Shipped") -> str:
+    return "\n".join(
+        [
+            f"Wrote the student {done.model} of {done.teacher} to {done.out}.",
+            f"Its validation PCK is {_number(done.validation_pck)}. It runs in "
+            f"{8 if done.int8 else 32} bits; 8 cost {_number(done.int8_loss)} points.",
+            *done.problems,
+        ]
+    )
 
 
 def lineage(found: "Lineage") -> str:

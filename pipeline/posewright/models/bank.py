@@ -3,9 +3,11 @@
 import copy
 import hashlib
 import os
+import shutil
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -18,14 +20,11 @@ import torch
 from posewright.data.images import ImageStore, read_image
 from posewright.data.poses import BOX, Array
 from posewright.data.skeleton import Skeleton
+from posewright.errors import UserError
 from posewright.models.encoder import Encoder
 from posewright.models.lens import Lens
-from posewright.models.quantising import has_fast_int8
 from posewright.models.views import View, render_views
-from posewright.progress import progress
-
-# Always this many, padded if need be: a kernel chosen for another size may round differently.
-_ENCODING_BATCH = {"cpu": 4, "cuda": 64}
+from posewright.streams import ahead
 
 
 class Subject(NamedTuple):
@@ -79,7 +78,7 @@ class FeatureBank:
         """`key` must change with anything that changes a view's features. `cap` is in bytes."""
         self.encoder, self.lens, self.skeleton, self.images = encoder, lens, skeleton, images
         self.key, self._cache, self._cap = key, cache, cap
-        variant = f"{key} {lens} {encoder.hardware} {has_fast_int8()} {skeleton.mirrors}"
+        variant = f"{key} {lens} {encoder.hardware} {encoder.hardware.int8} {skeleton.mirrors}"
         self._prefix = hashlib.sha256(variant.encode()).hexdigest()[:12]
         self._record = np.dtype(
             [
@@ -103,8 +102,8 @@ class FeatureBank:
         other.encoder = encoder
         return other
 
-    def fill(self, wanted: list[tuple[Subject, int]]) -> None:
-        """Cache these (subject, view number) pairs, making room among the others if need be."""
+    def make_room(self, wanted: list[tuple[Subject, int]]) -> list[tuple[Subject, int]]:
+        """For these (subject, view number) pairs. Returns those that fit and are not there yet."""
         wanted = wanted[: self.capacity]
         names = {self._path(*pair).name for pair in wanted}
         missing = [pair for pair in wanted if not self._has(*pair)]
@@ -117,8 +116,17 @@ class FeatureBank:
                 excess -= entry.stat().st_size
                 self._used -= entry.stat().st_size
                 os.unlink(entry)
-        for _ in progress(self._encode(missing), "encoding views", len(missing)):
-            pass
+        needed, free = len(missing) * self._record.itemsize, shutil.disk_usage(self._cache).free
+        if needed > free:
+            raise self._no_room(f"{needed / 1e9:.2f} GB more are needed, and {free / 1e9:.2f} free")
+        return missing
+
+    def fill(self, missing: list[tuple[Subject, int]]) -> None:
+        """Cache some of what `make_room` has returned."""
+        missing = [pair for pair in missing if not self._has(*pair)]
+        rendered = ahead(self._render(missing), 2 * self.encoder.hardware.batch)
+        for path, record in self._encode(rendered):
+            self._keep(path, record)
 
     def read(self, wanted: list[tuple[Subject, int]]) -> Seen:
         if self.encoder.tuned:
@@ -131,8 +139,12 @@ class FeatureBank:
                 records[row] = np.memmap(self._path(*pair), self._record, mode="r")[0]
             else:
                 missing.append(row)
-        for row, record in zip(missing, self._encode(wanted[r] for r in missing), strict=True):
+        encoded = self._encode(self._render(wanted[row] for row in missing))
+        for row, (path, record) in zip(missing, encoded, strict=True):
             records[row] = record
+            if self._used + self._record.itemsize <= self._cap:
+                self._keep(path, record)
+                self._used += self._record.itemsize
         device, dtype = self.encoder.hardware.device, self.encoder.hardware.dtype
         scale = torch.from_numpy(records["scale"]).to(device, dtype)
         features = torch.from_numpy(records["codes"]).to(device, dtype).mul_(scale[:, None])
@@ -141,7 +153,11 @@ class FeatureBank:
 
     @cached_property
     def _used(self) -> int:
-        return sum(entry.stat().st_size for entry in os.scandir(self._cache))
+        total = 0
+        for entry in os.scandir(self._cache):
+            with suppress(FileNotFoundError):  # a worker has just renamed it
+                total += entry.stat().st_size
+        return total
 
     def _path(self, subject: Subject, view: int) -> Path:
         box = zlib.crc32(subject.box.tobytes())  # a found box can change, and the id does not
@@ -163,9 +179,11 @@ class FeatureBank:
             pixels = render_views(image, subject.box, views, self.encoder.params.image_size)
             yield self._path(subject, number), views[0], pixels[0]
 
-    def _encode(self, wanted: Iterable[tuple[Subject, int]]) -> Iterator[np.void]:
-        size = _ENCODING_BATCH[self.encoder.hardware.device]
-        rendered = self._render(wanted)
+    def _encode(
+        self, rendered: Iterator[tuple[Path, View, Array]]
+    ) -> Iterator[tuple[Path, np.void]]:
+        # Always this many, padded if need be: a kernel for another size may round differently.
+        size = self.encoder.hardware.batch
         while batch := list(islice(rendered, size)):
             paths, views, pixels = zip(*batch, *batch[-1:] * (size - len(batch)), strict=True)
             features, tokens, matrices = see(self.encoder, views, pixels)
@@ -174,13 +192,19 @@ class FeatureBank:
             records["matrix"], records["tokens"] = matrices, tokens.cpu().numpy()
             records["scale"] = scale.cpu().numpy()
             records["codes"] = (features / scale[:, None]).round_().char().cpu().numpy()
-            for path, record in zip(paths, records[: len(batch)], strict=False):
-                self._keep(path, record)
-                yield record
+            yield from zip(paths, records[: len(batch)], strict=False)
 
     def _keep(self, path: Path, record: np.void) -> None:
-        if self._used + self._record.itemsize <= self._cap:
-            partial = path.with_name(uuid.uuid4().hex)
+        partial = path.with_name(uuid.uuid4().hex)
+        try:
             partial.write_bytes(record.tobytes())
             partial.replace(path)
-            self._used += self._record.itemsize
+        except OSError as error:
+            partial.unlink(missing_ok=True)
+            raise self._no_room(str(error.strerror)) from error
+
+    def _no_room(self, reason: str) -> UserError:
+        return UserError(
+            f"{self._cache}: the feature cache does not fit on its disk ({reason}). Free some "
+            "space, link the folder to another disk, or lower features.cache_gb."
+        )

@@ -1,4 +1,4 @@
-"""All that a training needs to go on exactly as it would have, in one safetensors file."""
+"""Weights, and all that a training needs to go on exactly as it would have, as safetensors."""
 
 import os
 from pathlib import Path
@@ -11,6 +11,13 @@ from torch import Tensor, nn
 from posewright.models.muon import Muon
 
 
+def save_weights(network: nn.Module, file: Path) -> bytes:
+    """Returns the file's content."""
+    content = _serialised(network.state_dict())
+    file.write_bytes(content)
+    return content
+
+
 def save_checkpoint(file: Path, network: nn.Module, optimizer: Muon, losses: list[float]) -> None:
     tensors = {f"weights/{name}": tensor for name, tensor in network.state_dict().items()}
     for number, state in optimizer.state_dict()["state"].items():
@@ -21,8 +28,8 @@ def save_checkpoint(file: Path, network: nn.Module, optimizer: Muon, losses: lis
     if optimizer.momenta[0].is_cuda:
         tensors["cuda random"] = torch.cuda.get_rng_state()
     file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_suffix(".partial")
-    partial.write_bytes(save({name: t.cpu().contiguous() for name, t in tensors.items()}))
+    partial = file.with_suffix(f".{os.getpid()}.partial")  # two workers may have the same shard
+    partial.write_bytes(_serialised(tensors))
     os.replace(partial, file)
 
 
@@ -54,3 +61,7 @@ def restore(tensors: dict[str, Tensor], network: nn.Module, optimizer: Muon) -> 
 
 def _part(tensors: dict[str, Tensor], kind: str) -> dict[str, Tensor]:
     return {n.partition("/")[2]: t for n, t in tensors.items() if n.startswith(f"{kind}/")}
+
+
+def _serialised(tensors: dict[str, Tensor]) -> bytes:
+    return save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from posewright.data.images import read_image
@@ -19,14 +19,15 @@ from posewright.data.poses import Array
 from posewright.data.skeleton import Skeleton
 from posewright.errors import UserError
 from posewright.models.bank import FeatureBank, Seen, Subject, see
+from posewright.models.checkpoints import save_weights
 from posewright.models.encoder import Encoder
 from posewright.models.finder import Finder
 from posewright.models.folder import CLASSIFIER_CARD, CLASSIFIER_WEIGHTS
 from posewright.models.head import Head
 from posewright.models.heatmaps import find_peaks, frame_heatmaps
 from posewright.models.lens import Lens
-from posewright.models.model import ImageLike, as_pixels
 from posewright.models.networks import SIDES, as_input, new_network, squared
+from posewright.models.prediction import ImageLike, as_pixels
 from posewright.models.probe import Probe, describe_poses
 from posewright.models.views import PLAIN_VIEWS, render_views
 from posewright.params import ClassifierParams, HeadParams
@@ -104,8 +105,7 @@ class Classifier:
         return classifier
 
     def save(self, folder: Path) -> None:
-        content = save({key: t.cpu().contiguous() for key, t in self.parts.state_dict().items()})
-        (folder / CLASSIFIER_WEIGHTS).write_bytes(content)
+        content = save_weights(self.parts, folder / CLASSIFIER_WEIGHTS)
         self.card.hash = hashlib.sha256(content + repr(self.card.actions).encode()).hexdigest()[:16]
         self.finder.save(folder)
         text = self.card.model_dump_json(indent=1) + "\n"

@@ -17,7 +17,7 @@ from posewright.data.poses import Array
 from posewright.errors import UserError
 from posewright.models.hardware import Hardware
 from posewright.models.hub import download
-from posewright.models.quantising import has_fast_int8, quantise
+from posewright.models.quantising import quantise
 from posewright.params import EncoderParams
 
 
@@ -33,7 +33,7 @@ class Encoder:
         self.flop_per_token: int = 24 * network.embed_dim**2 * max(params.blocks)
         self._mean = 255 * torch.tensor(config["mean"], device=hardware.device)
         self._std = 255 * torch.tensor(config["std"], device=hardware.device)
-        if (hardware.device, hardware.precision) == ("cpu", "bf16") and has_fast_int8():
+        if hardware.int8:
             quantise(network.blocks)
         self._network = network.to(hardware.device, hardware.dtype).requires_grad_(False)
         self._frozen = list(network.blocks[: max(params.blocks)])

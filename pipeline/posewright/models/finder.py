@@ -3,22 +3,22 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 from posewright.data.boxes import areas, centres, overlap, padded, sides
 from posewright.data.poses import Array
+from posewright.models.checkpoints import save_weights
 from posewright.models.detector import Detector, pretrained_detector
 from posewright.models.encoder import Encoder
 from posewright.models.folder import DETECTOR, FINDER, SPOTTER
+from posewright.models.found import UNSEEN, UNSURE, Found
 from posewright.models.spotter import Spotter
 
 MAX_SUBJECTS = 100
-UNSURE, ASSUMED, UNSEEN = 0.45, 0.45, 0.55
-"""Doubts. On backgrounds, a model mostly has 0.15 to 0.45 of its usual confidence."""
 _MARGIN = 0.03
 _MAIN, _OTHER, _SURE = 0.3, 0.8, 0.9  # probabilities
 _MIN_SIDE = 24  # pixels
@@ -34,13 +34,6 @@ class FinderCard(BaseModel):
     detector: str = ""
     window: float = 1
     """For a learned finder: the side of its windows, over the image's longer side."""
-
-
-class Found(NamedTuple):
-    boxes: Array
-    """(subjects, 4), the main subject first."""
-    doubt: Array
-    """(subjects,) the share of a model's usual confidence that a pose needs, to show a subject."""
 
 
 @dataclass
@@ -65,8 +58,7 @@ class Finder:
         """With `alone`, the folder gets the detector's weights too."""
         (folder / FINDER).write_text(self.card.model_dump_json(indent=1) + "\n", encoding="utf-8")
         if self.spotter:
-            weights = {key: t.cpu().contiguous() for key, t in self.spotter.state_dict().items()}
-            save_file(weights, folder / SPOTTER)
+            save_weights(self.spotter, folder / SPOTTER)
         if alone and self.card.detector:
             self.detector.save(folder / DETECTOR)
 
@@ -78,9 +70,8 @@ class Finder:
     def __call__(self, image: Array, quick: bool = False) -> Found:
         """`quick` takes a third of the time, and overlooks small subjects."""
         size, kind = np.array(image.shape[1::-1]), self.card.kind
-        whole = np.array([[0.0, 0.0, *size]])
         if kind == "whole":
-            return Found(whole, np.array([ASSUMED]))
+            return Found.whole(image)
         if self.spotter:
             return choose(*self.spotter.spot(image), size, kind)
         boxes, scores = self.detector(image, quick)
@@ -91,7 +82,7 @@ class Finder:
         turned, more = self.detector(np.ascontiguousarray(image[::-1, ::-1]), quick)
         boxes = np.concatenate([boxes, np.tile(size, 2) - np.roll(turned, 2, axis=1)])
         found = choose(boxes, np.concatenate([scores[kind], more[kind]]), size, kind)
-        return found if len(found.boxes) else Found(whole, np.array([UNSEEN]))
+        return found if len(found.boxes) else Found.whole(image, UNSEEN)
 
 
 def choose(boxes: Array, scores: Array, size: Array, kind: str) -> Found:

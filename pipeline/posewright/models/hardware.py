@@ -10,6 +10,7 @@ import cv2
 import torch
 
 from posewright.errors import UserError
+from posewright.models.quantising import has_fast_int8
 from posewright.params import ComputeParams
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -27,9 +28,11 @@ class Hardware:
         if params.device == "cuda" and not has_cuda:
             raise UserError("compute.device is cuda, but PyTorch finds no GPU. Set it to auto.")
         device = "cuda" if has_cuda and params.device != "cpu" else "cpu"
+        if device == "cuda" and params.devices > (count := torch.cuda.device_count()):
+            raise UserError(f"compute.devices is {params.devices}, but PyTorch finds {count} GPUs.")
         if params.precision == "fp16" and device == "cpu":
             raise UserError("compute.precision fp16 needs a GPU. Set it to auto.")
-        if params.threads != "auto":
+        if params.threads != "auto" and not torch.distributed.is_initialized():
             torch.set_num_threads(params.threads)
         _keep_freed_memory()
         return cls(device, _fastest(device) if params.precision == "auto" else params.precision)
@@ -37,6 +40,16 @@ class Hardware:
     @property
     def dtype(self) -> torch.dtype:
         return _DTYPES[self.precision]
+
+    @property
+    def batch(self) -> int:
+        """Views that the encoder takes at once."""
+        return 64 if self.device == "cuda" else 4
+
+    @property
+    def int8(self) -> bool:
+        """Whether the encoder multiplies in 8 bits."""
+        return (self.device, self.precision) == ("cpu", "bf16") and has_fast_int8()
 
     def autocast(self) -> torch.autocast:
         enabled = self.precision != "fp32"

@@ -132,8 +132,8 @@ def _places(tokens: Tensor, grid: int) -> Tensor:
 def _neighbours(tokens: Tensor, grid: int) -> Tensor:
     side, device = grid + 2, tokens.device  # with a border, so that no row wraps round
     across, down = (_places(tokens, grid) + 1).unbind(dim=-1)
-    cells = (torch.arange(len(tokens), device=device)[:, None] * side + down) * side + across
-    rows = torch.full((len(tokens) * side**2,), tokens.numel(), device=device)
+    cells = (torch.arange(tokens.shape[0], device=device)[:, None] * side + down) * side + across
+    rows = torch.full((tokens.shape[0] * side**2,), tokens.numel(), device=device)
     rows[cells.flatten()] = torch.arange(tokens.numel(), device=device)
     steps = torch.arange(-1, 2, device=device)
     return rows[cells[..., None, None] + side * steps[:, None] + steps].flatten()

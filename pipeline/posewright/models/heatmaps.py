@@ -19,7 +19,6 @@ from posewright.progress import progress
 PEAK_RADIUS = 0.1
 """How far a peak reaches, in frame coordinates: a twentieth of the frame's side."""
 ALL_STAGES, LAST_STAGE = slice(None), slice(-1, None)
-_VIEWS_AT_ONCE = 16
 
 
 class Peaks(NamedTuple):
@@ -50,6 +49,10 @@ def frame_heatmaps(
 
 def find_peaks(heatmaps: Tensor, count: int) -> Peaks:
     """Up to `count` local maxima of each (..., side, side) heatmap, refined below one cell."""
+    return Peaks(*(part.cpu().numpy().astype(np.float64) for part in peak_tensors(heatmaps, count)))
+
+
+def peak_tensors(heatmaps: Tensor, count: int) -> tuple[Tensor, Tensor]:
     side = heatmaps.shape[-1]
     maps = heatmaps.reshape(-1, side, side)
     reach = max(1, round(PEAK_RADIUS * side / 2))
@@ -61,7 +64,7 @@ def find_peaks(heatmaps: Tensor, count: int) -> Peaks:
     height, cell = (maps * (tilted == highest)).flatten(1).topk(count)
     offsets = torch.arange(-reach, reach + 1, device=maps.device)
     rows, columns = (cell // side)[..., None] + offsets, (cell % side)[..., None] + offsets
-    which = torch.arange(len(maps), device=maps.device)[:, None, None, None]
+    which = torch.arange(maps.shape[0], device=maps.device)[:, None, None, None]
     padded = F.pad(maps, [reach] * 4)
     window = padded[which, rows[..., :, None] + reach, columns[..., None, :] + reach]
     weights = window**2  # squaring keeps a neighbouring mode from dragging the peak aside
@@ -69,12 +72,9 @@ def find_peaks(heatmaps: Tensor, count: int) -> Peaks:
         [(weights.sum(dim=-2) * columns).sum(dim=-1), (weights.sum(dim=-1) * rows).sum(dim=-1)], -1
     ) / weights.sum(dim=(-2, -1))[..., None].clamp(min=1e-30)
     mass, order = (window.sum(dim=(-2, -1)).clamp(max=1) * (height > 0)).sort(descending=True)
-    points = (2 * centre.take_along_dim(order[..., None], dim=1) + 1) / side - 1
+    points = (2 * centre.gather(1, order[..., None].expand_as(centre)) + 1) / side - 1
     shape = (*heatmaps.shape[:-2], count)
-    return Peaks(
-        points.cpu().numpy().reshape(*shape, 2).astype(np.float64),
-        mass.cpu().numpy().reshape(shape).astype(np.float64),
-    )
+    return points.reshape(*shape, 2), mass.reshape(shape)
 
 
 def best_poses(heatmaps: Tensor, boxes: Array) -> tuple[Poses, Array]:
@@ -87,7 +87,7 @@ def cached_heatmaps(
     head: Head, bank: FeatureBank, subjects: list[Subject], views: int, stages: slice = LAST_STAGE
 ) -> Iterator[tuple[Tensor, Array]]:
     """(samples, views, stages, joints, side, side) heatmaps and their boxes, batch by batch."""
-    size = max(1, _VIEWS_AT_ONCE // views)
+    size = max(1, 4 * bank.encoder.hardware.batch // views)
     for start in progress(range(0, len(subjects), size), "heatmaps"):
         batch = subjects[start : start + size]
         with torch.no_grad():

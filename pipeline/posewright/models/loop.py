@@ -9,8 +9,10 @@ from typing import Any
 import lightning
 import torch
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
+from lightning.pytorch.strategies import DDPStrategy
 
 from posewright.models.hardware import Hardware
+from posewright.models.replicas import replicas
 
 _PRECISIONS: dict[str, Any] = {"fp32": "32-true", "bf16": "bf16-mixed", "fp16": "16-mixed"}
 _WARM_UP = 0.1
@@ -20,18 +22,20 @@ def fit(
     module: lightning.LightningModule, batches: Iterable[Any], steps: int, hardware: Hardware
 ) -> None:
     """Train in place, and leave the module on the hardware, ready to predict."""
+    count = replicas()[1]
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # advice on workers and loggers
         lightning.Trainer(
             accelerator=hardware.device,
-            devices=1,
+            devices=count,
+            strategy=DDPStrategy() if count > 1 else "auto",
             precision=_PRECISIONS[hardware.precision],
             max_steps=steps,
             deterministic="warn" if hardware.device == "cuda" else None,
             barebones=True,
-            plugins=[LightningEnvironment()],  # one process, even inside a SLURM or MPI job
+            plugins=[LightningEnvironment()],  # whatever SLURM or MPI job is around it
         ).fit(module, batches)
     module.to(hardware.device).eval()
 

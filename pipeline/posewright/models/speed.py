@@ -24,7 +24,7 @@ class Speeds(NamedTuple):
 
 def measure(encoder: Encoder, head: Head, tokens: int, batch_size: int) -> Speeds:
     device, size = encoder.hardware.device, encoder.params.image_size
-    count = 4 if device == "cpu" else 64
+    count = encoder.hardware.batch
     views, places = (
         np.zeros((count, size, size, 3), np.uint8),
         np.tile(np.arange(tokens), (count, 1)),

@@ -17,7 +17,7 @@ from posewright.models.bank import FeatureBank, subjects_of
 from posewright.models.classifier import Classifier, ClassifierCard, squares_of
 from posewright.models.finder import Finder
 from posewright.models.folder import CARD, TRAINING_SET, VALIDATION
-from posewright.models.model import Model
+from posewright.models.model import HeatmapModel
 from posewright.models.network_training import EpochEnd, train_network
 from posewright.models.networks import SIDES
 from posewright.models.probe import Probe, solve
@@ -137,7 +137,7 @@ def _probe(
     assert isinstance(probe, Probe)
     probe.adapt((bank.read([(each, 0)]), each.box[None]) for each in subjects[:_ADAPTED_TO])
     if asked.pose is not False and (task.inputs["model"] / CARD).exists():
-        model = Model.load(task.inputs["model"], encoder=bank.encoder)
+        model = HeatmapModel.read(task.inputs["model"], bank.encoder)
         parts["head"], card.head = model.head, model.card.head
     described = torch.cat([*classifier.described(bank, subjects, PLAIN_VIEWS)])
     wanted = np.eye(len(card.actions))[actions[held]]

@@ -25,6 +25,8 @@ DEMO_PARAMS: dict[str, Any] = {
     "selection.precision": 0.9,
     "retraining.steps": 300,
     "final.steps": 1600,
+    "student.image_size": 96,
+    "student.steps": 1500,
 }
 
 

@@ -12,13 +12,16 @@ from posewright.models.encoder import Encoder, pretrained_encoder
 from posewright.models.hardware import Hardware
 from posewright.models.lens import Lens
 from posewright.models.views import PLAIN_VIEWS
+from posewright.steps.shards import fan_out, in_parts
 from posewright.steps.step import Task
 from posewright.steps.task_data import plan_of, skeleton_of
 from posewright.store.files import hash_file, hash_value, read_json
 from posewright.store.layout import CACHE
-from posewright.store.plan import Plan, views_at
+from posewright.store.plan import PLAN, Plan, views_at
 from posewright.store.stamps import code_version
 from posewright.store.summary import Summary
+
+_BATCHES_IN_SHARD = 64
 
 
 def open_encoder(task: Task) -> Encoder:
@@ -55,8 +58,13 @@ def encode_views(task: Task) -> Summary:
     wanted = [(subject, view) for subject in subjects_of(train) for view in range(views)]
     wanted += [(subject, view) for subject in subjects_of(pool) for view in range(plan.pool_views)]
     wanted += [(subject, view) for subject in scored for view in range(PLAIN_VIEWS)]
-    bank.fill(wanted)
     plan.write(task.out)
+    missing = pd.DataFrame(
+        [(*subject[:2], *subject.box, view) for subject, view in bank.make_room(wanted)],
+        columns=["sample", "image", *BOX, "view"],
+    )
+    parts = in_parts(missing, _BATCHES_IN_SHARD * bank.encoder.hardware.batch)
+    list(fan_out(task.reading(plan=task.out / PLAN), _encode, parts, "encoding views"))
 
     first, skeleton = usual.iloc[0], bank.skeleton
     box, shown = first[BOX].to_numpy(float), views if len(train) else plan.pool_views
@@ -79,3 +87,7 @@ def encode_views(task: Task) -> Summary:
     capped = " (held down by features.cache_gb)" if views < asked else ""
     headline = f"{shown} views of each {'labelled ' * bool(len(train))}sample{capped}."
     return Summary(headline, facts, {}, {"views-sheet.jpg": example})
+
+
+def _encode(task: Task, rows: pd.DataFrame) -> None:
+    open_bank(task).fill(list(zip(subjects_of(rows), rows["view"].tolist(), strict=True)))

@@ -15,6 +15,7 @@ from posewright.data.formats.export import Export, Label, Page
 from posewright.data.poses import BOX, poses_of
 from posewright.errors import UserError
 from posewright.steps.graph import EXTRACTED, data_folder
+from posewright.steps.preflight import require_new
 from posewright.steps.runner import Runner
 from posewright.steps.task_data import after_reviews
 from posewright.store.layout import PSEUDO_LABELS
@@ -48,8 +49,7 @@ def export_labels(runner: Runner, format: str, out: Path) -> Exported:
     write, name, suffix = _FORMATS[format.lower()]
     single = out.suffix.lower() == suffix
     main = out if single else out / name
-    if out.exists() and (single or not out.is_dir() or any(out.iterdir())):
-        raise UserError(f"{out}: is there already. Name a new place, or remove it.")
+    require_new(out, folder=not single)
     export = _gather(runner)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as scratch:

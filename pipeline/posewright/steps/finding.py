@@ -8,9 +8,10 @@ from posewright.data.images import read_image
 from posewright.data.matching import match_boxes
 from posewright.data.poses import BOX, Array, poses_of, positions_by
 from posewright.data.splits import sample_id
-from posewright.models.finder import ASSUMED, UNSEEN, Finder, Found
-from posewright.progress import progress
+from posewright.models.finder import Finder
+from posewright.models.found import ASSUMED, UNSEEN, Found
 from posewright.steps.encoding import open_encoder
+from posewright.steps.shards import gathered, hand_in, in_parts
 from posewright.steps.step import Task
 from posewright.steps.task_data import draw, skeleton_of, table
 from posewright.store.files import hash_value, replacing
@@ -19,6 +20,7 @@ from posewright.store.schemas import ROWS_IN_GROUP
 from posewright.store.stamps import code_version, hash_content
 from posewright.store.summary import Summary
 
+_IMAGES_IN_SHARD = 64
 _TEACHES = 112  # pixels. A subject that is smaller, and not half the main one, is only a blur.
 
 
@@ -106,16 +108,19 @@ def _found_in(task: Task, finder: Finder, images: list[str]) -> list[Found]:
     file, known = task.root / FOUND, {}
     if file.exists() and (stored := pd.read_parquet(file)).attrs.get("key") == key:
         known = dict(zip(stored["image"], stored["found"], strict=True))
-    try:
-        for image in progress(
-            [image for image in images if image not in known], "finding subjects"
-        ):
-            # As plain numbers: a small array kept for each image would pin the freed heap.
-            known[image] = np.column_stack(finder(read_image(task.images / image))).ravel().tolist()
-    finally:
+    if new := [image for image in images if image not in known]:
+        parts = in_parts(pd.DataFrame({"image": new}), _IMAGES_IN_SHARD)
+        for part in gathered(task, _search, parts, "finding subjects"):
+            known |= zip(part["image"], part["found"], strict=True)
         stored = pd.DataFrame({"image": list(known), "found": list(known.values())})
         stored.attrs["key"] = key
         with replacing(file) as partial:
             stored.to_parquet(partial, index=False)
     tables = (np.array(known[image], float).reshape(-1, 5) for image in images)
     return [Found(rows[:, :4], rows[:, 4]) for rows in tables]
+
+
+def _search(task: Task, rows: pd.DataFrame) -> None:
+    finder = Finder.load(task.inputs["finder"], open_encoder(task), task.root)
+    images = (read_image(task.images / image) for image in rows["image"])
+    hand_in(task, rows.assign(found=[np.column_stack(finder(each)).ravel() for each in images]))

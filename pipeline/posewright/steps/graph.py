@@ -39,12 +39,8 @@ _SPLITS = f"{OUTPUTS}/splits"
 _SEEING = {"skeleton": f"{OUTPUTS}/samples/{SKELETON}", "plan": f"{OUTPUTS}/features/{PLAN}"}
 _FINDER = {"finder": f"{OUTPUTS}/finder"}
 _POSED = {"labels exist": f"{_SPLITS}/poses/{STATE}"}
-_TRAINING = (
-    _SEEING
-    | _FINDER
-    | _POSED
-    | {name: f"{_SPLITS}/{name}.parquet" for name in ("train", "validation")}
-)
+_LABELLED = {name: f"{_SPLITS}/{name}.parquet" for name in ("train", "validation")}
+_TRAINING = _SEEING | _FINDER | _POSED | _LABELLED
 _EFFORT = f"{OUTPUTS}/budget/{EFFORT}"
 _COSTING = (
     *("recipe", "max_rounds", "encoder", "features", "head", "training"),
@@ -61,13 +57,23 @@ _LINEAGE = (
     "retrained_models",
 )
 
+STUDENT_STEP = Step(
+    "student",
+    "distilling:distil_student",
+    "A small convolutional network that has learned the served model's poses. It is built only on "
+    "demand: alone, or by `posewright export model`.",
+    "shipping",
+    _SEEING | _LABELLED | _POOL | _REVIEWED | {"teacher": PROMOTED},
+    ("seed", "student"),
+)
+
 
 def data_folder(params: Params) -> str:
     return f"{OUTPUTS}/sources" if params.render else DATA
 
 
 def list_steps(params: Params) -> list[Step]:
-    """Every step, each after all that it reads."""
+    """Every step of a run, each after all that it reads."""
     data = data_folder(params)
     steps = _preparation(params) + _actions(data)
     # Only these inputs hold truth that training must not see, and only reports get them.

@@ -35,3 +35,9 @@ def require_encoder(runner: Runner) -> None:
     from posewright.models.hardware import Hardware
 
     pretrained_encoder(runner.params.encoder, Hardware.choose(runner.params.compute), runner.root)
+
+
+def require_new(out: Path, *, folder: bool = True) -> None:
+    """An export overwrites nothing, but may fill an empty `folder`."""
+    if out.exists() and not (folder and out.is_dir() and not any(out.iterdir())):
+        raise UserError(f"{out}: is there already. Name a new place, or remove it.")

@@ -5,61 +5,63 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from posewright.data.poses import as_column, poses_of, stack, with_poses
+from posewright.data.poses import as_column, poses_of, positions_by, stack, with_poses
 from posewright.evaluation.metrics import joint_hits, percent, tolerances
 from posewright.models.action_models import ActionModels
 from posewright.models.bank import FeatureBank, subjects_of
+from posewright.models.hardware import Hardware
 from posewright.models.heatmaps import ALL_STAGES, Peaks, cached_heatmaps, cached_poses, find_peaks
-from posewright.models.model import Model
+from posewright.models.model import HeatmapModel
 from posewright.models.views import to_image
 from posewright.params import CandidateParams
 from posewright.selection.candidates import pose_scores, search
 from posewright.selection.evidence import heatmap_evidence
 from posewright.steps.encoding import open_bank
 from posewright.steps.holding_out import PROPOSER, WITNESS, unseen_by
+from posewright.steps.shards import gathered, hand_in, in_parts
 from posewright.steps.step import Task
-from posewright.steps.task_data import actions_of, as_rows, draw, plan_of, table
+from posewright.steps.task_data import actions_of, as_rows, draw, plan_of, skeleton_of, table
 from posewright.store.layout import CANDIDATES, PROPOSALS
 from posewright.store.summary import Summary
 
+_BATCHES_IN_SHARD = 24
+
 
 def propose_candidates(task: Task) -> Summary:
-    bank, models = open_bank(task), ActionModels.read(task.inputs["models"])
-    views = min(task.params.candidates.views, plan_of(task).pool_views)
-    params, joints = (
-        task.params.candidates.model_copy(update={"views": views}),
-        bank.skeleton.joints,
-    )
+    models, joints = ActionModels.read(task.inputs["models"]), skeleton_of(task).joints
 
     def by_action_models(rows: pd.DataFrame) -> pd.DataFrame:
         choices = [models.choice(action) for action in rows["action"].fillna("")]
         notes = [choice.note for choice in choices]
-        rows = rows.assign(proposer=[choice.folder for choice in choices], model_note=notes)
-        return _propose_each(bank, models.root, rows, params)
+        return rows.assign(proposer=[choice.folder for choice in choices], model_note=notes)
 
-    pool = table(task, "pool")
-    candidates = by_action_models(pool)
-    candidates.drop(columns="evidence").to_parquet(task.out / CANDIDATES, index=False)
+    splits, learned = {"pool": by_action_models(table(task, "pool"))}, "held out" in task.inputs
+    if learned:
+        train, validation = (table(task, n).assign(doubt=0.0) for n in ("train", "validation"))
+        train["proposer"] = unseen_by(train, PROPOSER)
+        splits = {"train": train, "validation": by_action_models(validation)} | splits
+        splits = {n: rows.assign(witness=unseen_by(rows, WITNESS)) for n, rows in splits.items()}
+    size = _BATCHES_IN_SHARD * Hardware.choose(task.params.compute).batch
+    parts = (
+        part
+        for name, rows in splits.items()
+        for part in in_parts(rows.assign(split=name).sort_values(["proposer", "sample"]), size)
+    )
+    found = pd.concat(gathered(task, _propose_part, parts, "proposing"))
+    found = found.assign(order=found["split"].map(list(splits).index))
+    found = found.sort_values(["order", "sample", "rank"], ignore_index=True).drop(columns="order")
+    candidates = found[found["split"] == "pool"]
+    candidates = candidates.drop(columns=["split", "evidence", "witness", "hits"], errors="ignore")
+    candidates.to_parquet(task.out / CANDIDATES, index=False)
     first = candidates[candidates["rank"] == 0]
     facts = {
         "candidates": len(candidates),
-        "samples": len(pool),
+        "samples": len(first),
         "mean best score": first["score"].mean(),
     }
-    if held_out := task.inputs.get("held out"):
-        train, validation = (
-            table(task, name).assign(doubt=0.0) for name in ("train", "validation")
-        )
-        train["proposer"] = unseen_by(train, PROPOSER)
-        parts = {"train": (train, _propose_each(bank, held_out, train, params))}
-        if len(validation):
-            parts["validation"] = (validation, by_action_models(validation))
-        parts["pool"] = (pool, first)
-        proposals = pd.concat(
-            [_witnessed(bank, held_out, *part).assign(split=name) for name, part in parts.items()]
-        )
-        proposals.to_parquet(task.out / PROPOSALS, index=False)
-        hits = proposals["hits"][proposals["split"] == "train"]
+    if learned:
+        found[found["rank"] == 0].to_parquet(task.out / PROPOSALS, index=False)
+        hits = found["hits"][found["split"] == "train"]
         facts["out-of-fold PCK"] = percent(stack(hits, len(joints)))
 
     by_action = first.groupby(actions_of(first)).agg(
@@ -72,7 +74,7 @@ def propose_candidates(task: Task) -> Summary:
     confidence = stack(first["probability"], len(joints)).mean(axis=0)
     by_joint = pd.DataFrame({"mean confidence": confidence}, pd.Index(joints, name="joint"))
     return Summary(
-        f"{len(candidates)} candidates for {len(pool)} samples.",
+        f"{len(candidates)} candidates for {len(first)} samples.",
         facts,
         {"by action": as_rows(by_action), "by joint": as_rows(by_joint)},
         draw(task, "best candidates", first),
@@ -86,7 +88,7 @@ def propose(
 
     `evidence` is the `heatmap_evidence` of the sample's first candidate, flattened.
     """
-    model, skeleton = Model.load(folder, encoder=bank.encoder), bank.skeleton
+    model, skeleton = HeatmapModel.read(folder, bank.encoder), bank.skeleton
     poses, probabilities, evidence = [], [], []
     subjects, twins = subjects_of(rows), np.array(skeleton.flip_order)
     for heatmaps, boxes in cached_heatmaps(model.head, bank, subjects, params.views, ALL_STAGES):
@@ -115,27 +117,33 @@ def propose(
     )
 
 
-def _propose_each(
-    bank: FeatureBank, root: Path, rows: pd.DataFrame, params: CandidateParams
-) -> pd.DataFrame:
-    """Each row's `proposer` names its model within `root`."""
-    parts = [propose(bank, root / str(name), own, params) for name, own in rows.groupby("proposer")]
-    return pd.concat(parts).sort_values(["sample", "rank"], ignore_index=True)
+def _propose_part(task: Task, rows: pd.DataFrame) -> None:
+    """Each row names its `proposer`. Of labelled samples, only the first candidate is kept."""
+    bank, split, params = open_bank(task), rows["split"].iloc[0], task.params.candidates
+    params = params.model_copy(update={"views": min(params.views, plan_of(task).pool_views)})
+    root = task.inputs["held out" if split == "train" else "models"]
+    found = pd.concat(
+        [propose(bank, root / str(name), own, params) for name, own in rows.groupby("proposer")],
+        ignore_index=True,
+    )
+    first, others = found[found["rank"] == 0], found[(found["rank"] > 0) & (split == "pool")]
+    if held_out := task.inputs.get("held out"):
+        first = _witnessed(bank, held_out, rows, first)
+    hand_in(task, pd.concat([first, others.drop(columns=["evidence", "witness"], errors="ignore")]))
 
 
 def _witnessed(
-    bank: FeatureBank, root: Path, samples: pd.DataFrame, candidates: pd.DataFrame
+    bank: FeatureBank, root: Path, samples: pd.DataFrame, first: pd.DataFrame
 ) -> pd.DataFrame:
-    """One split's first candidates, with a second model's answer, and their `joint_hits`."""
+    """Their `first` candidates, with the answer of each one's `witness`, and their `joint_hits`."""
     joints = len(bank.skeleton.joints)
-    first = candidates[candidates["rank"] == 0].set_index("sample").loc[samples["sample"]]
-    answers, folders = np.empty((len(first), joints, 3)), unseen_by(samples, WITNESS)
-    for folder in np.unique(folders):
-        head, own = Model.load(root / folder, encoder=bank.encoder).head, folders == folder
-        answers[own] = np.dstack(cached_poses(head, bank, subjects_of(samples[own])))
+    answers = np.empty((len(first), joints, 3))
+    for folder, own in positions_by(samples["witness"]).items():
+        head = HeatmapModel.read(root / folder, bank.encoder).head
+        answers[own] = np.dstack(cached_poses(head, bank, subjects_of(samples.iloc[own])))
     poses = poses_of(first, joints)
     truth = poses_of(samples, joints) if "x" in samples else np.full_like(poses, np.nan)
     return first.assign(
         witness=as_column(answers.reshape(len(first), -1), first),
         hits=as_column(joint_hits(poses, truth, bank.skeleton), first),
-    ).reset_index()
+    )

@@ -2,6 +2,7 @@
 
 import shutil
 
+from posewright.steps.graph import STUDENT_STEP
 from posewright.steps.runner import Runner
 from posewright.store import layout, versioning
 from posewright.store.commits import commit_promotion
@@ -23,9 +24,11 @@ def record(runner: Runner) -> None:
     in_use = runner.is_current(served)
     current = [step for step in runner.steps if step not in stale or (step == served and in_use)]
     whole = (root / layout.PROMOTIONS).exists() and not History(root).missing()
+    alone = [layout.DATA] * (root / layout.DATA / layout.ENTRIES).exists()
+    alone += [STUDENT_STEP.output] * (root / STUDENT_STEP.output / STAMP).exists()
 
     def state() -> str:
-        watched = [*(f"{step.output}/{STAMP}" for step in current), *_WATCHED]
+        watched = [*(f"{step.output}/{STAMP}" for step in (*current, STUDENT_STEP)), *_WATCHED]
         videos = sorted(file.name for file in (root / layout.DATA / layout.VIDEOS).glob("*"))
         return hash_value([{name: hash_content(root / name) for name in watched}, videos])
 
@@ -33,7 +36,7 @@ def record(runner: Runner) -> None:
     marker = root / layout.LOCAL / "recorded"
     if not marker.exists() or marker.read_text(encoding="utf-8") != state():
         kept = runner.step("promotion").keeps if whole else ()
-        versioning.record(root, [step.name for step in current], kept)
+        versioning.record(root, [step.name for step in current], kept, alone)
         write_text(marker, state())
     if in_use and runner.params.promotion.commit:
         commit_promotion(root)

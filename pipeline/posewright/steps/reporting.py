@@ -15,7 +15,7 @@ from posewright.models.action_models import GENERAL
 from posewright.models.bank import subjects_of
 from posewright.models.folder import VALIDATION
 from posewright.models.heatmaps import cached_poses
-from posewright.models.model import Model
+from posewright.models.model import HeatmapModel
 from posewright.selection.calibration import calibration_error
 from posewright.selection.decisions import BY_CLUSTER
 from posewright.steps.encoding import open_bank
@@ -105,7 +105,7 @@ def compare(score: float | None, baseline: dict[str, Any]) -> Verdict:
 
 def _score_model(task: Task, folder: Path, sealed: pd.DataFrame) -> tuple[dict[str, Any], Summary]:
     bank = open_bank(task)
-    model, skeleton = Model.load(folder, encoder=bank.encoder), bank.skeleton
+    model, skeleton = HeatmapModel.read(folder, bank.encoder), bank.skeleton
     bank = bank.through(model.encoder)
     joints = len(skeleton.joints)
     validation, found, test = (

@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 
 from posewright.errors import UserError
 from posewright.params import Params
-from posewright.steps.graph import EXTRACTED, data_folder, list_steps
+from posewright.steps.graph import EXTRACTED, STUDENT_STEP, data_folder, list_steps
 from posewright.steps.step import Step, Task
 from posewright.store.files import hash_value, last_change, replacing_folder
 from posewright.store.layout import CHECKPOINTS, IMAGES, LEDGER
@@ -46,6 +46,8 @@ class Runner:
     def __init__(self, root: Path, params: Params) -> None:
         self.root, self.params = root, params.resolved()
         self.steps = list_steps(params)
+        self.all_steps = [*self.steps, STUDENT_STEP]
+        """With the one that no run does unasked."""
 
     @property
     def images(self) -> "ImageStore":
@@ -55,7 +57,7 @@ class Runner:
         return ImageStore(*(self.root / folder / IMAGES for folder in folders))
 
     def step(self, name: str) -> Step:
-        for step in self.steps:
+        for step in self.all_steps:
             if step.name == name:
                 return step
         raise UserError(f"{name} is not a step of this project. dvc.yaml lists them.")
@@ -77,7 +79,7 @@ class Runner:
     @cached_property
     def _ancestors(self) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
-        for step in self.steps:
+        for step in self.all_steps:
             names = [other.name for other in self.upstream(step)]
             found[step.name] = set(names).union(*(found[name] for name in names))
         return found

@@ -3,8 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,16 +15,29 @@ from posewright.data.formats import read_dataset
 from posewright.data.formats.predictions import predictions_table
 from posewright.data.poses import Array
 from posewright.errors import UserError
+from posewright.models.found import Found
 from posewright.progress import progress
 from posewright.store.files import replacing
+from posewright.streams import mapped
 
 if TYPE_CHECKING:
     from posewright.data.video.reading import Video
-    from posewright.models.model import Model, Subjects
+    from posewright.models.prediction import Model, Subjects
 
 T = TypeVar("T")
 _SINGLE = ("image", "video")
 _CSV: dict[str, Any] = {"index": False, "na_rep": "NaN", "errors": "replace"}
+_IMAGES_IN_PART = 256
+
+
+class _Part(NamedTuple):
+    """Of the CSV file."""
+
+    names: list[str]
+    frames: Array
+    found: "Subjects"
+    """Its `image` are positions in those two."""
+    instances: Array
 
 
 def inspect(path: Path) -> dict[str, Any]:
@@ -71,11 +86,11 @@ def predict(
     with ExitStack() as stack:
         # A place that cannot be written should fail before the work, not after.
         partials = [stack.enter_context(replacing(path)) for path in (out, draw) if path]
-        for partial in partials:
-            partial.touch()
+        for file in partials:
+            file.touch()
 
-        def write(names: list[str], numbers: Array, found: "Subjects", instances: Array) -> None:
-            """`found.image` are positions in `names` and their frames' `numbers`."""
+        def write(part: _Part) -> None:
+            names, numbers, found, instances = part
             without = np.setdiff1d(np.arange(len(names)), found.image)
             none = np.full((len(without), len(model.skeleton.joints), 3), np.nan)
             places = np.concatenate([found.image, without])
@@ -95,16 +110,13 @@ def predict(
             ):
                 counts[key] += count
 
-        if stills := [picture for picture in dataset.pictures if not picture.is_video]:
-            found = _predict_images(model, dataset, stills, problems)
-            instances = np.arange(len(found.image)) - found.image.searchsorted(found.image)
-            write([each.name for each in stills], np.zeros(len(stills), int), found, instances)
+        deque(mapped(write, _posed_images(model, dataset, problems), 1), maxlen=0)
         clips = [picture for picture in dataset.pictures if picture.is_video]
         for place, video in _opened(dataset, clips, _video, problems, "videos"):
             from posewright.steps.video_poses import draw_video, predict_video
 
             found, instances = predict_video(model, video)
-            write([clips[place].name] * len(video), np.arange(len(video)), found, instances)
+            write(_Part([clips[place].name] * len(video), np.arange(len(video)), found, instances))
             problems += video.problems
             if draw:
                 draw_video(partials[1], video, found, model.skeleton)
@@ -113,19 +125,23 @@ def predict(
     return {"out": str(out), **counts, "problems": dataset.problems + problems}
 
 
-def _predict_images(
-    model: "Model", dataset: Dataset, pictures: list[Picture], problems: list[str]
-) -> "Subjects":
-    readable: list[int] = []
+def _posed_images(model: "Model", dataset: Dataset, problems: list[str]) -> Iterator[_Part]:
+    from posewright.models.prediction import Subjects
 
-    def images() -> Iterator[Array]:
-        for place, pixels in _opened(dataset, pictures, Picture.pixels, problems, "predicting"):
-            readable.append(place)
-            yield pixels
-
-    # `readable` grows while this reads it, since each image's boxes are asked for after it.
-    found = model.predict(images(), (pictures[place].boxes for place in readable)).subjects
-    return found._replace(image=np.array(readable, int)[found.image])
+    stills = [picture for picture in dataset.pictures if not picture.is_video]
+    scenes = (
+        (
+            partial(_tried, dataset, picture, Picture.pixels, problems),
+            None if picture.boxes is None else Found.given(picture.boxes),
+        )
+        for picture in progress(stills, "predicting")
+    )
+    rows = model.stream(scenes)
+    for start in range(0, len(stills), _IMAGES_IN_PART):
+        names = [picture.name for picture in stills[start : start + _IMAGES_IN_PART]]
+        found = Subjects.gather(islice(rows, len(names)), len(model.skeleton.joints))[0]
+        instances = np.arange(len(found.image)) - found.image.searchsorted(found.image)
+        yield _Part(names, np.zeros(len(names), int), found, instances)
 
 
 def _video(picture: Picture) -> "Video":
@@ -141,11 +157,19 @@ def _opened(
     problems: list[str],
     what: str,
 ) -> Iterator[tuple[int, T]]:
-    """With the position of each. One that cannot be read goes into `problems`."""
+    """Those that can be read, with the position of each."""
     for place, picture in enumerate(progress(pictures, what)):
-        try:
-            yield place, read(picture)
-        except UserError as problem:
-            if dataset.format in _SINGLE:
-                raise
-            problems.append(str(problem))
+        if (content := _tried(dataset, picture, read, problems)) is not None:
+            yield place, content
+
+
+def _tried(
+    dataset: Dataset, picture: Picture, read: Callable[[Picture], T], problems: list[str]
+) -> T | None:
+    try:
+        return read(picture)
+    except UserError as problem:
+        if dataset.format in _SINGLE:
+            raise
+        problems.append(str(problem))
+        return None

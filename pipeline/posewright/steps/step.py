@@ -85,3 +85,6 @@ class Task:
     """Not among the inputs, because the tables name each image by the hash of its content."""
     checkpoints: Path | None = None
     """Outlives a kill, and is only ever given to the same step with the same inputs."""
+
+    def reading(self, **inputs: Path) -> Self:
+        return replace(self, inputs=self.inputs | inputs)

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from posewright.data.poses import poses_of
+from posewright.data.poses import poses_of, positions_by
 from posewright.evaluation.metrics import clearly_better, joint_hits, percent
 from posewright.models.action_models import GENERAL, ActionModels, Choice
 from posewright.models.folder import VALIDATION
-from posewright.models.model import Model
-from posewright.progress import progress
+from posewright.models.model import HeatmapModel
 from posewright.steps.fitting import Trainer
+from posewright.steps.shards import fan_out
 from posewright.steps.step import Task
 from posewright.steps.task_data import after_reviews, as_labels, table, with_pseudo_labels
 from posewright.store.layout import PSEUDO_LABELS
@@ -73,27 +73,35 @@ def train_final_model(task: Task) -> Summary:
     return trainer.summarise(fitted, trainer.save(fitted, task.out, alone=True))
 
 
-def _fit_actions(trainer: Trainer, general: Model, rows: pd.DataFrame) -> Rows:
+def _fit_actions(trainer: Trainer, general: HeatmapModel, rows: pd.DataFrame) -> Rows:
     """Fine-tune `general` on each action's rows, record which to use, and tabulate that."""
     task, validation = trainer.task, trainer.validation
     params, truth = task.params.actions, poses_of(validation, trainer.joints)
     tags = pd.concat([rows["action"], table(task, "pool")["action"]]).dropna()
     posed = poses_of(pd.read_parquet(task.out / GENERAL / VALIDATION), trainer.joints)
     before = joint_hits(posed, truth, general.skeleton)
+    members = positions_by(rows["action"])
+    by_action = {action: rows.iloc[members.get(action, [])] for action in sorted(set(tags))}
+    counts = {action: int((own["kind"] != PSEUDO_LABEL).sum()) for action, own in by_action.items()}
+    tuned = [a for a in by_action if params.models != "never" and counts[a] >= params.min_labels]
+    parts, shards = map(by_action.__getitem__, tuned), task.reading(general=task.out / GENERAL)
+    models = fan_out(shards, _fit_action, parts, "action models")
     choices, report = {}, []
-    for number, action in enumerate(progress(sorted(set(tags)), "action models")):
-        own, held_out = rows[rows["action"] == action], (validation["action"] == action).to_numpy()
-        labels, after = int((own["kind"] != PSEUDO_LABEL).sum()), np.empty(0)
+    for number, (action, own) in enumerate(by_action.items()):
+        held_out, labels, after = (
+            (validation["action"] == action).to_numpy(),
+            counts[action],
+            np.empty(0),
+        )
         if params.models == "never":
             choice = Choice(GENERAL, "general model: action models are off")
-        elif labels < params.min_labels:
+        elif action not in tuned:
             note = f"general model: the action has {labels} labels, under {params.min_labels}"
             choice = Choice(GENERAL, note)
         else:
             choice = Choice(f"actions/{number}", "action model")  # a tag is no safe file name
-            steps = trainer.steps(params.steps, own)
-            tuned = trainer.fit(own, steps, general, learning_rate=params.learning_rate)
-            poses = trainer.save(tuned, task.out / choice.folder, action=action)
+            copy_content(next(models), task.out / choice.folder)
+            poses = poses_of(pd.read_parquet(task.out / choice.folder / VALIDATION), trainer.joints)
             after = joint_hits(poses, truth[held_out], general.skeleton)
             if params.models == "validated" and not clearly_better(after, before[held_out]):
                 choice = Choice(GENERAL, "general model: the action's is not clearly better")
@@ -112,3 +120,10 @@ def _fit_actions(trainer: Trainer, general: Model, rows: pd.DataFrame) -> Rows:
         )
     ActionModels(task.out, choices).write()
     return report
+
+
+def _fit_action(task: Task, rows: pd.DataFrame) -> None:
+    trainer, params = Trainer(task), task.params.actions
+    general, steps = trainer.load(task.inputs["general"]), trainer.steps(params.steps, rows)
+    tuned = trainer.fit(rows, steps, general, learning_rate=params.learning_rate)
+    trainer.save(tuned, task.out, action=rows["action"].iloc[0])

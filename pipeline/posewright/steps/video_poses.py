@@ -1,7 +1,7 @@
 """Poses for each frame of a video, and the video with them drawn in."""
 
 from collections.abc import Iterator
-from itertools import tee
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -13,8 +13,7 @@ from posewright.data.video.reading import Video
 from posewright.data.video.smoothing import follow, smooth
 from posewright.data.video.writing import write_video
 from posewright.evaluation.figures import draw_pose
-from posewright.models.finder import Found
-from posewright.models.model import Model, Subjects
+from posewright.models.prediction import Model, Scene, Subjects
 from posewright.progress import progress
 
 _STALE = 1.0  # seconds, after which subjects are looked for again in any case
@@ -25,18 +24,17 @@ def predict_video(model: Model, video: Video) -> tuple[Subjects, Array]:
     """Its subjects, with the frame's number as `image`; and the instance that each one is."""
     numbers: list[int] = []
 
-    def framed() -> Iterator[tuple[Array, Found]]:
+    def framed() -> Iterator[Scene]:
         searched, when = np.zeros((_GRID, _GRID, 3)), -np.inf
         for frame in progress(video.decode(), f"predicting {video.path.name}", len(video)):
             pixels, now = video.pixels(frame), video.times[frame.number]
             look = cv2.resize(pixels, (_GRID, _GRID), interpolation=cv2.INTER_AREA).astype(float)
             if now - when >= _STALE or np.abs(look - searched).max() > _CHANGED:
-                found, searched, when = model.finder(pixels), look, now
+                found, searched, when = model.find(pixels), look, now
             numbers.append(frame.number)
-            yield pixels, found
+            yield partial(np.asarray, pixels), found
 
-    images, boxes = tee(framed())
-    raw = model.predict((each[0] for each in images), (each[1] for each in boxes)).subjects
+    raw = Subjects.gather(model.stream(framed()), len(model.skeleton.joints))[0]
     frames = np.array(numbers, int)[raw.image]
     times, poses = video.times[frames], raw.poses.copy()
     tracks, instances = follow(times, raw.boxes)

@@ -46,7 +46,7 @@ TAGS = "tags.parquet"
 ACCURACY = "accuracy.json"
 METRICS = "metrics.json"
 
-VERSIONED = (PARAMS, DVC_YAML, DVC_LOCK, f"{DATA}.dvc", PROMOTIONS)
+VERSIONED = (PARAMS, DVC_YAML, DVC_LOCK, f"{DATA}.dvc", "student.dvc", PROMOTIONS)
 """What a run writes for git."""
 OWNED = (DATA, OUTPUTS, HISTORY, INBOX, REVIEWS, HOLDS, PROMOTIONS)
 PARTIAL = ".*.partial"

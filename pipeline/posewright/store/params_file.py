@@ -84,7 +84,8 @@ def _apply(document: dict[str, Any], changes: Mapping[str, Any], file: str) -> P
         same = [p["msg"] for p in problems if ".".join(map(str, p["loc"])).startswith(key)]
         rules = " or ".join(message.removeprefix("Input should be ") for message in same)
         value = problems[0]["input"]
-        shown = "that" if isinstance(value, dict | list) else repr(value)
+        secret = key == "compute.broker"  # what is wrong with it may be a password
+        shown = "that" if secret or isinstance(value, dict | list) else repr(value)
         where = "" if key in changes else f"{file}: "
         raise UserError(f"{where}{key} cannot be {shown}. It should be {rules}.") from None
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from posewright.errors import UserError
 from posewright.store.files import replacing
-from posewright.store.layout import DATA, DVC_LOCK, DVC_YAML, ENTRIES, FIXED_FILES, PARAMS, PARTIAL
+from posewright.store.layout import DATA, DVC_LOCK, DVC_YAML, FIXED_FILES, PARAMS, PARTIAL
 
 AUTHOR = ("-c", "user.name=Posewright", "-c", "user.email=posewright@posewright.invalid")
 """Of the commits that Posewright makes itself."""
@@ -94,8 +94,12 @@ def initialise(root: Path, *, own_git: bool) -> None:
             ignored.write(f"{PARTIAL}\n")
 
 
-def record(root: Path, stages: Collection[str], kept: Collection[str] = ()) -> None:
-    """Put the data, the outputs of `stages` and the outputs `kept` in DVC's cache and files.
+def record(
+    root: Path, stages: Collection[str], kept: Collection[str], alone: Collection[str]
+) -> None:
+    """Put the outputs of `stages`, and the outputs `kept`, in DVC's cache and files.
+
+    Each folder in `alone` has no stage, and gets a `.dvc` file of its name.
 
     The caller vouches that the stages are current: DVC would record stale outputs just as well.
     Its own commands rewrite their files in place, where a kill or a full disk cuts them short.
@@ -103,7 +107,6 @@ def record(root: Path, stages: Collection[str], kept: Collection[str] = ()) -> N
     with _dvc() as repo_class, chdir(root), repo_class(str(root)) as repo:
         from dvc.dvcfile import Lockfile, SingleStageFile
         from dvc.repo import lock_repo
-        from dvc.repo.add import get_or_create_stage
 
         with lock_repo(repo):
             chosen = []
@@ -117,11 +120,12 @@ def record(root: Path, stages: Collection[str], kept: Collection[str] = ()) -> N
                 for out in outs:
                     _cache(out)
                 chosen += [stage] if outs else []
-            if (root / DATA / ENTRIES).exists():
-                data = get_or_create_stage(repo, DATA).stage
-                _cache(data.outs[0])
-                with replacing(root / f"{DATA}.dvc") as partial:
-                    SingleStageFile(repo, str(partial), verify=False).dump(data)
+            for path in alone:
+                file = f"{Path(path).name}.dvc"
+                own = repo.stage.create(single_stage=True, validate=False, fname=file, outs=[path])
+                _cache(own.outs[0])
+                with replacing(root / file) as partial:
+                    SingleStageFile(repo, str(partial), verify=False).dump(own)
             if chosen:
                 with replacing(root / DVC_LOCK) as partial:
                     if (root / DVC_LOCK).exists():
