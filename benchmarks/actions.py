@@ -6,11 +6,10 @@ Runs that are in `results/actions.json` are passed over.
 """
 
 import argparse
-import json
 import time
 from pathlib import Path
 
-from running import HERE, posewright, save
+from running import HERE, load, posewright, save
 
 from posewright import Project
 from posewright.models.hardware import Hardware
@@ -48,7 +47,7 @@ def main():
     parser.add_argument("--results", type=Path, default=HERE / "results" / "actions.json")
     args = parser.parse_intermixed_args()
     project = yoga_project(args.data, args.work)
-    results = json.loads(args.results.read_text()) if args.results.exists() else {}
+    results = load(args.results)
     device = Hardware.choose(project.params.compute).device
     for name in (name for name in args.cases if name not in results):
         case, _, seed = name.partition(":")

@@ -1,8 +1,10 @@
 """Train DeepLabCut 3 on LSP 1-500, and predict 1001-2000. `peer.py` runs this in its environment.
 
     python deeplabcut_peer.py LSP WORK EPOCHS
+    python deeplabcut_peer.py LSP WORK predict
 
 It writes `epoch-N.csv` for four snapshots, and `seconds.json` with the CPU time up to each.
+`predict` only writes `last.csv`, with the last snapshot of an earlier training.
 """
 
 import json
@@ -76,7 +78,7 @@ def train(config, epochs):
         config,
         device="cpu",
         epochs=epochs,
-        save_epochs=epochs // SNAPSHOTS,
+        save_epochs=max(1, epochs // SNAPSHOTS),
         pytorch_cfg_updates={
             "model.backbone.model_name": "resnet50.a1_in1k",
             "data.train.crop_sampling.width": 144,
@@ -104,13 +106,15 @@ def predict(config, lsp, snapshot, file):
 
 
 def main():
-    lsp, work, epochs = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
-    config = make_project(lsp, work)
-    # By itself it trains in fp32, and would get far fewer epochs out of the same time.
+    lsp, work, epochs = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]
+    # By itself it computes in fp32, and would get far less done in the same time.
     forward = torch.autocast("cpu", torch.bfloat16)(ResNet.forward)
     ResNet.forward = lambda self, x: forward(self, x.to(memory_format=torch.channels_last)).float()
-    seconds = train(config, epochs)
-    saved = range(epochs // SNAPSHOTS, epochs + 1, epochs // SNAPSHOTS)
+    if epochs == "predict":
+        predict(next(work.glob("*/config.yaml")), lsp, -1, work / "last.csv")
+        return
+    config, stride = make_project(lsp, work), max(1, int(epochs) // SNAPSHOTS)
+    seconds, saved = train(config, int(epochs)), range(stride, int(epochs) + 1, stride)
     (work / "seconds.json").write_text(json.dumps({epoch: seconds[epoch] for epoch in saved}))
     for snapshot, epoch in enumerate(saved):
         predict(config, lsp, snapshot, work / f"epoch-{epoch}.csv")

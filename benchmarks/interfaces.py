@@ -5,7 +5,6 @@
 Each PROJECT has run. DATA holds `lsp` and `lspet`, which are inspected and added to a new one.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -13,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from running import HERE, posewright, save
+from running import COMMAND, HERE, load, measured, posewright, save
 
 from posewright import Project
 from posewright_assets.definitions import project_definitions
@@ -35,6 +34,7 @@ def on_project(folder, image):
         predict = ("predict", image, "--out", Path(scratch, "poses.csv"))
         export = ("export", "labels", "--format")
         return {
+            "--help": measured([COMMAND, "--help"])[1],
             "run, up to date": posewright("-C", folder, "run")[1],
             "Python, up to date": seconds(project.run),
             "Dagster, up to date": seconds(job.execute_in_process),
@@ -68,7 +68,7 @@ def on_data(folder):
 if __name__ == "__main__":
     data, *projects = map(Path, sys.argv[1:])
     file = HERE / "results" / "interfaces.json"
-    results = json.loads(file.read_text()) if file.exists() else {}
+    results = load(file)
     results |= {name: on_data(data / name) for name in ("lsp", "lspet")}
     for folder in projects:
         results[f"project {folder.name}"] = on_project(folder, data / "lsp/images/im1001.jpg")

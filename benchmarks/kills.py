@@ -8,7 +8,6 @@ rolls back. DIR must be on a small file system of its own, such as a tmpfs of 1.
 
 import argparse
 import hashlib
-import json
 import os
 import random
 import shutil
@@ -19,7 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from running import HERE, posewright, save
+from running import HERE, load, posewright, save
 
 from posewright import Project
 from posewright.data.figures import write_figures
@@ -165,7 +164,7 @@ def main():
     if args.small_disk and shutil.disk_usage(args.small_disk).total > 4e9:
         sys.exit(f"{args.small_disk}: its file system is too large to be filled.")
     file, rng = HERE / "results" / "kills.json", random.Random(0)
-    results = json.loads(file.read_text()) if file.exists() else {}
+    results = load(file)
     with tempfile.TemporaryDirectory() as work:
         trials = Trials(Path(work))
         if args.small_disk:

@@ -7,13 +7,12 @@ person, and come in as accepted reviews. Each seed is saved as it ends.
 """
 
 import argparse
-import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 from efficiency import Case, measure, set_up
-from running import HERE, interval, save
+from running import HERE, interval, load, save
 
 from posewright import Project
 from posewright.data.formats import read_dataset
@@ -50,7 +49,7 @@ def main():
     parser.add_argument("--out", type=Path, default=HERE / "results" / "label_next.json")
     args = parser.parse_intermixed_args()
     args.work.mkdir(parents=True, exist_ok=True)
-    results = json.loads(args.out.read_text()) if args.out.exists() else {}
+    results = load(args.out)
     for seed in args.seeds:
         if str(seed) not in results:
             results[str(seed)] = compare(seed, args.data, args.work)

@@ -15,20 +15,27 @@ import sys
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from running import HERE, paired_difference, posewright, save
+from running import HERE, load, paired_difference, posewright, save
 
 EPOCHS = 44  # about 30 CPU-minutes
 DEFAULT = HERE / "results" / "efficiency" / "default-0.json"
 
 
-def deeplabcut(lsp, work):
-    folder, python = work / "deeplabcut", work / "deeplabcut-env" / "bin" / "python"
-    if not (folder / f"epoch-{EPOCHS}.csv").exists():
+def trained_peer(lsp, work, epochs):
+    """Its folder, and the command that runs it, but for the last argument."""
+    folder, python = work / f"deeplabcut-{epochs}", work / "deeplabcut-env" / "bin" / "python"
+    command = [python, HERE / "deeplabcut_peer.py", lsp, folder]
+    if not (folder / f"epoch-{epochs}.csv").exists():
         subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
         subprocess.run([python, "-m", "pip", "install", "deeplabcut==3.0.2"], check=True)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        subprocess.run([python, HERE / "deeplabcut_peer.py", lsp, folder, str(EPOCHS)], check=True)
+        subprocess.run([*command, str(epochs)], check=True)
+    return folder, command
+
+
+def deeplabcut(lsp, work):
+    folder = trained_peer(lsp, work, EPOCHS)[0]
     return [
         {"epochs": int(epoch), "cpu": seconds, "pck": score(lsp, folder / f"epoch-{epoch}.csv")}
         for epoch, seconds in json.loads((folder / "seconds.json").read_text()).items()
@@ -76,11 +83,11 @@ def main():
     os.environ["OMP_NUM_THREADS"] = "1"
     lsp, work, file = args.data.resolve() / "lsp", args.work.resolve(), HERE / "results/peer.json"
     work.mkdir(exist_ok=True)
-    results = json.loads(file.read_text()) if file.exists() else {}
+    results = load(file)
     for tool in args.tools:
         results[tool] = {"fast": fast, "deeplabcut": deeplabcut}[tool](lsp, work)
         save(results, file)
-    files = work / "fast.csv", work / "deeplabcut" / f"epoch-{EPOCHS}.csv"
+    files = work / "fast.csv", work / f"deeplabcut-{EPOCHS}" / f"epoch-{EPOCHS}.csv"
     if all(each.exists() for each in files):
         save(results | {"fast minus deeplabcut": paired_difference(lsp, *files)}, file)
     if DEFAULT.exists() and results.keys() >= {"fast", "deeplabcut"}:

@@ -13,11 +13,17 @@ from posewright.evaluation.metrics import joint_hits
 from posewright.steps.scoring import pair_up
 
 HERE = Path(__file__).parent
+COMMAND = Path(sys.executable).with_name("posewright")
 
 
 def posewright(*arguments):
-    """The command's JSON result, and its seconds, CPU-seconds and peak resident memory."""
-    command = [Path(sys.executable).with_name("posewright"), "--json", *map(str, arguments)]
+    """The command's JSON result, and its cost."""
+    output, cost = measured([COMMAND, "--json", *map(str, arguments)])
+    return json.loads(output), cost
+
+
+def measured(command):
+    """What it prints, and its seconds, CPU-seconds and peak resident memory."""
     started = time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         output = process.stdout.read()
@@ -26,7 +32,7 @@ def posewright(*arguments):
         sys.exit(f"failed: {command}")
     seconds, gb = time.monotonic() - started, usage.ru_maxrss * 1024 / 1e9
     cost = {"seconds": seconds, "cpu": usage.ru_utime + usage.ru_stime, "gb": gb}
-    return json.loads(output), {name: round(value, 2) for name, value in cost.items()}
+    return output, {name: round(value, 2) for name, value in cost.items()}
 
 
 def paired_difference(truth, first, second):
@@ -42,6 +48,10 @@ def interval(gains, counts):
     mean = gains.sum() / counts.sum()
     error = np.linalg.norm(gains - mean * counts) / counts.sum()
     return [round(100 * mean, 2), round(196 * error, 2)]
+
+
+def load(file):
+    return json.loads(file.read_text()) if file.exists() else {}
 
 
 def save(results, file):

@@ -22,7 +22,7 @@ def metadata(result):
 
 def test_each_step_is_an_asset_below_all_that_it_reads(trained):
     graph, runner = project_definitions(trained).resolve_asset_graph(), trained.runner()
-    assert len(graph.get_all_asset_keys()) == len(runner.steps) + 2  # sources and tuning
+    assert len(graph.get_all_asset_keys()) == len(runner.steps) + 3  # sources, tuning, student
     for step in runner.steps:
         above = dg.AssetSelection.assets(asset_key(step)).upstream().resolve(graph)
         assert {asset_key(other) for other in runner.upstream(step)} < above

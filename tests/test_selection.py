@@ -137,18 +137,20 @@ def test_low_scores_make_a_cluster_likelier_to_be_an_outlier():
     assert low["log_bound"].iloc[-1] < high["log_bound"].iloc[-1]
 
 
-def test_the_dirichlet_process_finds_groups_and_strays():
+@pytest.mark.parametrize("at_once", [100, 60])
+def test_the_dirichlet_process_finds_groups_and_strays(at_once, monkeypatch):
+    monkeypatch.setattr("posewright.selection.clustering.AT_ONCE", at_once)
     rng = np.random.default_rng(0)
     groups = np.repeat([0, 1, 2, 3], [40, 30, 20, 1])
     features = rng.normal(0, 4, (4, 50))[groups] + rng.normal(0, 1, (91, 50))
-    found = cluster_poses(features, rng.random(91), ClusteringParams(), 0)
+    found = cluster_poses(features.__getitem__, rng.random(91), ClusteringParams(), 0)
     assert found["cluster"].tolist() == groups.tolist()
     assert found["outlier"].tolist() == [False] * 90 + [True]
 
 
 @pytest.mark.parametrize("count", [1, 2, 3])
 def test_a_few_identical_poses_vouch_for_nothing(count):
-    found = cluster_poses(np.ones((count, 9)), np.ones(count), ClusteringParams(), 0)
+    found = cluster_poses(np.ones((count, 9)).__getitem__, np.ones(count), ClusteringParams(), 0)
     assert found["outlier"].tolist() == [True] * count
 
 

@@ -2,6 +2,8 @@ import json
 import re
 import shutil
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 
 import numpy as np
 import pandas as pd
@@ -16,8 +18,6 @@ from posewright.evaluation.metrics import pck
 from posewright.models.student import Student
 from posewright.params import ComputeParams
 from posewright_assets.definitions import project_definitions
-
-HEAVY = ("torch", "lightning", "timm", "dagster", "dvc", "sklearn")
 
 
 @pytest.fixture(scope="module")
@@ -74,16 +74,29 @@ def test_the_exported_student_agrees_with_the_trained_one(shipped, unseen, tmp_p
     assert np.abs(first - second).max() < 0.1
 
 
-def test_predicting_with_the_export_imports_nothing_heavy(shipped, figures, tmp_path, cli):
-    program = (
-        "import sys; from posewright.cli.main import main; status = main(sys.argv[1:]); "
-        f"assert not sys.modules.keys() & {set(HEAVY)}; sys.exit(status)"
+def test_the_light_package_is_enough_to_predict(shipped, figures, tmp_path, cli):
+    whole, light = (
+        tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+        for folder in (CHECKOUT, CHECKOUT / "predict")
     )
-    options = ("--model", shipped[1], "--out", "poses.csv")
-    shell(tmp_path, sys.executable, "-c", program, "predict", figures, *options)
+    assert light["version"] == whole["version"]
+    assert set(light["dependencies"]) < set(whole["dependencies"])
+    others = {
+        re.match(r"[\w.-]+", one)[0] for one in {*whole["dependencies"]} - {*light["dependencies"]}
+    }
+    absent = [module for module, names in packages_distributions().items() if others & {*names}]
+    assert {"torch", "dagster", "dvc", "sklearn"} < set(absent)
+    program = (
+        f"import sys; sys.modules.update(dict.fromkeys({absent})); "
+        "from posewright.cli.main import program; program()"
+    )
+    command = (sys.executable, "-c", program, "predict", figures, "--out", "poses.csv", "--model")
+    shell(tmp_path, *command, shipped[1])
     scored = cli("evaluate", "--truth", figures, "--predictions", tmp_path / "poses.csv")
     assert scored["samples"] == 84
     assert str(CHECKOUT).encode() not in (shipped[1] / "model.onnx").read_bytes()
+    with pytest.raises(AssertionError, match=r"^posewright: torch is not installed"):
+        shell(tmp_path, *command, shipped[0].served_folder())
 
 
 def test_the_docs_example_for_plain_onnx_runtime_gives_the_same_pose(shipped, unseen, tmp_path):

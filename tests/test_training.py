@@ -12,6 +12,7 @@ from posewright.models.muon import Muon
 from posewright.models.quantising import Int8Linear, has_fast_int8
 from posewright.models.training import Examples, batches
 from posewright.params import TrainingParams
+from posewright.store.layout import CACHE
 
 
 def steps_of(project):
@@ -101,3 +102,24 @@ def test_a_budget_becomes_a_recorded_step_count(project, monkeypatch):
     monkeypatch.undo()
     assert project.run().ran == []
     assert project.run({"budget.minutes": None, "budget.effort": effort}).ran == ["budget"]
+
+
+def test_two_processes_fine_tune_the_blocks_as_one_does(project):
+    changes, name = [], "1.attn.qkv.weight"
+    for devices in (1, 2):
+        shutil.rmtree(project.root / "outputs/final_model")
+        project.configure({"final.blocks": 2, "final.block_steps": 4, "compute.devices": devices})
+        project.make("final_model")
+        folder = project.root / "outputs/final_model"
+        before = load_file(folder / "encoder.safetensors")["blocks.11.attn.qkv.weight"]
+        changes.append((load_file(folder / "blocks.safetensors")[name] - before).flatten())
+    assert 0.5 < torch.cosine_similarity(*changes, dim=0) < 1
+
+
+def test_a_full_cache_disk_is_named_before_any_view_is_encoded(project, cli, monkeypatch):
+    shutil.rmtree(project.root / CACHE)
+    usage = shutil.disk_usage(project.root)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    message = cli("-C", project.root, "run", "--set", "features.views=5", fails=True)
+    assert "the feature cache does not fit on its disk" in message
+    assert not any((project.root / CACHE).iterdir())

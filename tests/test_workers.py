@@ -43,7 +43,7 @@ def test_workers_give_the_local_results_though_one_is_killed(trained, figures, b
     project = make_project(tmp_path / "shared", figures, **settings)
     command = ("posewright", "-C", project.root)
     with running(*command, "worker") as first, running(*command, "run") as run:
-        wait_for(lambda: any((project.root / CACHE).glob("*-*")), pause=0.02)
+        wait_for(lambda: run.poll() or any((project.root / CACHE).glob("*-*")), pause=0.02)
         first.kill()
         assert any((project.root / CHECKPOINTS).glob("features/*/*/.*.partial"))
         with running(*command, "worker"), running(*command, "worker"):

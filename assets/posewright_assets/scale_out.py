@@ -78,7 +78,7 @@ def shards_job(root: str, compute: str, shards: list[str]) -> dg.JobDefinition:
 
 
 def _op(shard: Path) -> dg.OpDefinition:
-    @dg.op(name=f"shard_{shard.name}", out={})
+    @dg.op(name=f"shard_{shard.name}", out=dg.Out(dg.Nothing))
     def work() -> None:
         log.info("%s: %s", shard.parent.name, shard.name)
         with plain_failures():

@@ -36,6 +36,10 @@ def main(argv: list[str] | None = None) -> int:
     except (UserError, OSError) as error:
         print(f"posewright: {error}", file=sys.stderr)
         return 1
+    except ModuleNotFoundError as error:
+        remedy = "posewright-predict runs exported models; all else needs the package posewright"
+        print(f"posewright: {error.name} is not installed. {remedy}.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("posewright: interrupted. Finished steps are kept.", file=sys.stderr)
         return 130

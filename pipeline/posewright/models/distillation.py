@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
 
 from posewright.data.boxes import around, centres, sides
 from posewright.data.images import read_image
@@ -19,7 +20,6 @@ from posewright.models.student_network import StudentNetwork
 from posewright.models.training import Resumable
 from posewright.models.views import MILD_VIEWS, plan_views, render_views, to_frame, to_view
 from posewright.progress import progress
-from posewright.streams import ahead
 
 _WIDE = 0.5  # of the views of an image's only subject are framed between its box and the image
 _VIEWS = 3 * MILD_VIEWS
@@ -56,18 +56,36 @@ def distil(
     module = _Distilling(
         network, card, steps=card.params.steps, hardware=hardware, checkpoint=checkpoint
     )
-    return network, module.run(lambda first: ahead(_batches(card, lessons, first), 2), card.seed)
+    batches = _Batches(card, lessons)
+    # One core draws a few hundred views a second, and a GPU takes many thousands.
+    workers = torch.get_num_threads() if hardware.device == "cuda" else 0
+
+    def batches_from(first: int) -> Iterator[Any]:
+        loader = DataLoader(
+            batches, None, sampler=range(first, card.params.steps), num_workers=workers
+        )
+        yield from progress(loader, "distilling")
+
+    return network, module.run(batches_from, card.seed)
 
 
-def _batches(card: StudentCard, lessons: Lessons, first: int) -> Iterator[tuple[Tensor, ...]]:
-    params, rng, count = card.params, np.random.default_rng(card.seed), len(lessons.images)
-    total = params.steps * params.batch_size
-    order = np.concatenate([rng.permutation(count) for _ in range(-(-total // count))])[:total]
-    for step in progress(range(first, params.steps), "distilling"):
-        places = own_share(np.arange(params.batch_size) + step * params.batch_size)
-        rngs = (np.random.default_rng([card.seed, place]) for place in places)
-        shown = [_view(card, lessons, *each) for each in zip(order[places], rngs, strict=True)]
-        yield tuple(torch.from_numpy(np.concatenate(part)) for part in zip(*shown, strict=True))
+class _Batches(Dataset[tuple[Array, ...]]):
+    """This process's share of each step's views and poses."""
+
+    def __init__(self, card: StudentCard, lessons: Lessons) -> None:
+        self.card, self.lessons = card, lessons
+        rng, count = np.random.default_rng(card.seed), len(lessons.images)
+        passes = -(-card.params.steps * card.params.batch_size // count)
+        self.order = np.concatenate([rng.permutation(count) for _ in range(passes)])
+        self.share = own_share(np.arange(card.params.batch_size))
+
+    def __getitem__(self, step: int) -> tuple[Array, ...]:
+        card = self.card
+        shown = [
+            _view(card, self.lessons, self.order[place], np.random.default_rng([card.seed, place]))
+            for place in self.share + step * card.params.batch_size
+        ]
+        return tuple(np.concatenate(part) for part in zip(*shown, strict=True))
 
 
 def _view(

@@ -20,15 +20,13 @@ def by_probability(candidates: pd.DataFrame, thresholds: Array, joints: int) -> 
     """Keep those joints of each sample's first candidate that reach their row's threshold."""
     best = (candidates["rank"] == 0).to_numpy()
     kept = (stack(candidates["probability"], joints) >= thresholds[:, None]) & best[:, None]
-    counts = [
+    reasons = np.full(len(candidates), "another candidate scored higher", object)
+    reasons[best] = [
         f"{count} of {joints} joints are right with a probability of {threshold:.2f} or more"
-        for count, threshold in zip(kept.sum(axis=1), thresholds, strict=True)
+        if threshold < np.inf
+        else "no joints reach the precision that was asked for"
+        for count, threshold in zip(kept[best].sum(axis=1), thresholds[best], strict=True)
     ]
-    reasons = np.select(
-        [~best, np.isinf(thresholds)],
-        ["another candidate scored higher", "no joints reach the precision that was asked for"],
-        np.array(counts),
-    )
     return _decided(candidates.assign(best=best, margin=np.nan, calibrated=best), kept, reasons)
 
 

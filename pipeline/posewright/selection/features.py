@@ -12,6 +12,8 @@ from posewright.models.views import PLAIN, render_views, to_frame
 
 MAX_TRIPLES = 1200
 """A skeleton of more than 20 joints uses an evenly spaced choice of its triples."""
+AT_ONCE = 5000
+"""The features of no more poses than this are in memory together."""
 _HOG_VIEW, _HOG_CELL, _WINDOW_CELLS = 144, 8, 3
 
 
@@ -41,16 +43,22 @@ def strangeness(poses: Poses, usual: Poses) -> Array:
     """(poses, joints, 3): how unusual each joint's distances, orientations and angles are."""
     joints = poses.shape[1]
     pairs, triples = _choices(joints)
+
+    def related(some: Poses) -> tuple[Array, ...]:
+        distances, orientations, angles = relations(some)
+        return distances, np.exp(1j * orientations), angles
+
+    seen = related(usual[:: 1 + len(usual) // AT_ONCE])
+    means = [_mean(kind) for kind in seen]
+    spreads = [_mean(np.abs(kind - mean)) + 0.05 for kind, mean in zip(seen, means, strict=True)]
     members = (pairs.T, pairs.T, np.tile(triples, (3, 1)))
-    kinds = zip(relations(poses), relations(usual), members, (False, True, False), strict=True)
-    signs = []
-    for own, seen, involved, circular in kinds:
-        own, seen = (np.exp(1j * each) if circular else each for each in (own, seen))
-        mean = _mean(seen)
-        deviations = np.abs(own - mean) / (_mean(np.abs(seen - mean)) + 0.05)
-        takes_part = (involved[..., None] == np.arange(joints)).any(axis=1)
-        signs.append(np.log1p(deviations @ takes_part / takes_part.sum(axis=0).clip(min=1)))
-    return np.stack(signs, axis=-1)
+    takes_part = [(involved[..., None] == np.arange(joints)).any(axis=1) for involved in members]
+    signs = np.empty((len(poses), joints, 3))
+    for start in range(0, len(poses), AT_ONCE):
+        for kind, own in enumerate(related(poses[start : start + AT_ONCE])):
+            summed = (np.abs(own - means[kind]) / spreads[kind]) @ takes_part[kind]
+            signs[start : start + AT_ONCE, :, kind] = summed / takes_part[kind].sum(0).clip(min=1)
+    return np.log1p(signs)
 
 
 def _mean(values: Array) -> Array:

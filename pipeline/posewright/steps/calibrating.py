@@ -85,10 +85,16 @@ def _gather(task: Task, proposals: pd.DataFrame) -> dict[str, Array]:
     signs["relations"] = strangeness(poses, poses_of(table(task, "train"), joints))
     groups = positions_by(actions_of(proposals)).values()
     scores, params = proposals["score"].to_numpy(), task.params
-    partitions = (
-        cluster_poses(circular_relations(poses[rows]), scores[rows], params.clustering, params.seed)
-        for rows in groups
-    )
+
+    def partition(rows: Array) -> pd.DataFrame:
+        return cluster_poses(
+            lambda places: circular_relations(poses[rows[places]]),
+            scores[rows],
+            params.clustering,
+            params.seed,
+        )
+
+    partitions = map(partition, groups)
     clustered = np.concatenate([evidence.cluster_evidence(each, joints) for each in partitions])
     signs[_OPTIONAL] = clustered[np.argsort(np.concatenate(list(groups)))]
     return signs

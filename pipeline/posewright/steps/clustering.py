@@ -1,7 +1,10 @@
 """The step that clusters each action's poses and tests for outliers."""
 
+from functools import partial
+
 import pandas as pd
 
+from posewright.data.poses import Array
 from posewright.evaluation.figures import cluster_maps
 from posewright.selection.clustering import cluster_poses
 from posewright.steps.pose_features import features_of
@@ -16,11 +19,13 @@ def partition_poses(task: Task) -> Summary:
     decisions = pd.read_parquet(task.inputs["selected"] / DECISIONS)
     best, joints = decisions[decisions["best"]], len(skeleton_of(task).joints)
     groups = {}
+
+    def describe(rows: pd.DataFrame, places: Array) -> Array:
+        return features_of(rows.iloc[places], task.images, joints, circular=True)
+
     for action, rows in best.groupby(actions_of(best)):
-        features = features_of(rows, task.images, joints, circular=True)
-        found = cluster_poses(
-            features, rows["score"].to_numpy(), task.params.clustering, task.params.seed
-        )
+        scores, params = rows["score"].to_numpy(), task.params
+        found = cluster_poses(partial(describe, rows), scores, params.clustering, params.seed)
         groups[str(action)] = rows[["sample", "rank"]].join(found.set_index(rows.index))
     partition = pd.concat(groups.values()).sort_index()
     partition.to_parquet(task.out / CLUSTERS, index=False)

@@ -8,6 +8,7 @@ from posewright.data.poses import positions_by, stack
 from posewright.data.tags import is_automatic
 from posewright.selection.calibration import threshold_for
 from posewright.selection.decisions import REJECTED, by_margin, by_probability, kept_poses
+from posewright.selection.features import AT_ONCE
 from posewright.selection.svm import margins
 from posewright.steps.pose_features import features_of
 from posewright.steps.step import Task
@@ -23,7 +24,6 @@ from posewright.store.summary import Summary
 
 _SELECTOR = "selector.safetensors"
 _NEVER_BELOW = 0.25  # however sure the other joints are
-_ROWS_AT_ONCE = 5000
 
 
 def fit_selector(task: Task) -> Summary:
@@ -51,7 +51,7 @@ def select_poses(task: Task) -> Summary:
         decisions = _by_precision(task, candidates, precision if precision <= highest else np.inf)
     else:
         margin = np.empty(len(candidates))
-        batches = candidates.groupby("proposer").cumcount() // _ROWS_AT_ONCE
+        batches = candidates.groupby("proposer").cumcount() // AT_ONCE
         for (folder, _), rows in candidates.groupby(["proposer", batches]):
             margin[rows.index] = margins(
                 weights[str(folder)], features_of(rows, task.images, joints)

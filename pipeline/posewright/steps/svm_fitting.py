@@ -7,6 +7,7 @@ from posewright.data.poses import Array, poses_of, with_poses
 from posewright.errors import UserError
 from posewright.models.action_models import GENERAL
 from posewright.models.views import PLAIN_VIEWS
+from posewright.selection.features import AT_ONCE
 from posewright.selection.svm import fit_svm, jitter
 from posewright.steps.encoding import open_bank
 from posewright.steps.pose_features import features_of
@@ -37,6 +38,7 @@ def fit_svms(task: Task, candidates: pd.DataFrame) -> tuple[dict[str, Array], Su
     for folder, proposed in candidates.groupby("proposer"):
         action = None if folder == GENERAL else proposed["action"].iloc[0]
         own = trusted if action is None else trusted[trusted["action"] == action]
+        own = own.iloc[:: 1 + len(own) // AT_ONCE]
         shifted = [
             [pose, *jitter(pose, skeleton, params.epsilon, params.jitters, rng)]
             for pose in poses_of(own, joints)
