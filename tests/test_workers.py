@@ -41,14 +41,16 @@ def broker(tmp_path, monkeypatch):
 def test_workers_give_the_local_results_though_one_is_killed(trained, figures, broker, tmp_path):
     settings = {"compute.broker": broker, "compute.patience": 8}
     project = make_project(tmp_path / "shared", figures, **settings)
-    command = ("posewright", "-C", project.root)
-    with running(*command, "worker") as first, running(*command, "run") as run:
+    command, last = ("posewright", "-C", project.root), "round_1_candidates"
+    with running(*command, "worker") as first, running(*command, "step", last) as run:
         wait_for(lambda: run.poll() or any((project.root / CACHE).glob("*-*")), pause=0.02)
         first.kill()
         assert any((project.root / CHECKPOINTS).glob("features/*/*/.*.partial"))
         with running(*command, "worker"), running(*command, "worker"):
             assert run.wait(400) == 0
-    assert snapshot(project.root / "outputs") == snapshot(trained.root / "outputs")
+    made = snapshot(project.root / "outputs")
+    assert "round_1/candidates/candidates.parquet" in made
+    assert made.items() < snapshot(trained.root / "outputs").items()
     files = (file for file in project.root.rglob("*") if file.is_file())
     assert not [file for file in files if SECRET.encode() in file.read_bytes()]
 

@@ -42,7 +42,7 @@ def _asset(step: Step, runner: Runner) -> dg.AssetsDefinition:
     def materialize(
         context: dg.AssetExecutionContext, params: dg.ResourceParam[Project]
     ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
-        if step == STUDENT_STEP and len(context.job_def.asset_layer.executable_asset_keys) > 1:
+        if step == STUDENT_STEP and {*context.job_def.asset_layer.executable_asset_keys} != {key}:
             context.log.info("The student is distilled only when it is materialized alone.")
             return
         if step.name not in [current.name for current in params.runner().all_steps]:

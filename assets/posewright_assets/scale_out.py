@@ -5,6 +5,7 @@ import os
 import socket
 import sqlite3
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -34,9 +35,10 @@ def dispatch(root: Path, compute: ComputeParams, shards: list[Path]) -> None:
     log.info("  %d shards wait for `posewright worker` at %s", len(shards), compute.broker)
     for start in range(0, len(shards), _SHARDS_IN_JOB):
         paths = tuple(map(str, shards[start : start + _SHARDS_IN_JOB]))
-        arguments = (str(root), compute.model_dump_json(), paths)
+        arguments: Any = (str(root), compute.model_dump_json(), paths)
         job = dg.build_reconstructable_job(__name__, "shards_job", arguments)
-        with _instance(shards[0].parent) as instance:
+        with _instance(shards[0].parent) as instance, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Task name")  # dagster-celery defines it each time
             result = dg.execute_job(job, instance, _QUIET)
         if all(Path(path).exists() for path in paths):
             continue

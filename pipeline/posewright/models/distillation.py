@@ -83,7 +83,7 @@ class _Batches(Dataset[tuple[Array, ...]]):
         card = self.card
         shown = [
             _view(card, self.lessons, self.order[place], np.random.default_rng([card.seed, place]))
-            for place in self.share + step * card.params.batch_size
+            for place in (self.share + step * card.params.batch_size).tolist()
         ]
         return tuple(np.concatenate(part) for part in zip(*shown, strict=True))
 
@@ -97,7 +97,7 @@ def _view(
         side = sides(box) ** (1 - share) * size.max() ** share
         away = (side - sides(box)) / max(size.max() - sides(box), 1)
         box = around(centres(box) + np.clip(away, 0, 1) * (size / 2 - centres(box)), side)
-    number = rng.integers(2, _VIEWS)
+    number = int(rng.integers(2, _VIEWS))
     view = plan_views(f"{rng.integers(2**63):x}", number + 1, card.skeleton)[number]
     pose = to_view(to_frame(lessons.poses[[row]], box), view.matrix[None], card.skeleton)
     return render_views(image, box, [view], card.params.image_size), pose.astype(np.float32)

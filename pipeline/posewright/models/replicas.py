@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from torch import distributed, multiprocessing
+from torch import distributed
+from torch.distributed import FileStore  # type: ignore[attr-defined]
+from torch.multiprocessing.spawn import ProcessException, spawn
 
 from posewright.data.poses import Array
 from posewright.errors import UserError
@@ -29,8 +31,8 @@ def replicated(compute: ComputeParams, batch_size: int, train: Callable[..., T],
         with tempfile.TemporaryDirectory() as scratch:
             facts = (compute.devices, device, threads, Path(scratch), train, args)
             try:
-                multiprocessing.spawn(_replica, facts, compute.devices)
-            except multiprocessing.ProcessException as error:
+                spawn(_replica, facts, compute.devices)
+            except ProcessException as error:
                 reason = (
                     str(error).strip().splitlines()[-1].removeprefix(f"{UserError.__module__}.")
                 )
@@ -66,7 +68,7 @@ def _replica(
     torch.set_num_threads(threads)
     if device == "cuda":
         torch.cuda.set_device(number)
-    store = distributed.FileStore(str(scratch / "store"), count)
+    store = FileStore(str(scratch / "store"), count)
     backend = "nccl" if device == "cuda" else "gloo"
     distributed.init_process_group(backend, store=store, rank=number, world_size=count)
     try:

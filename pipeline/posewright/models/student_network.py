@@ -54,7 +54,7 @@ class StudentNetwork(nn.Module):
         config = self.backbone.pretrained_cfg
         self.mean, self.std = (nn.Buffer(255 * torch.tensor(config[k])) for k in ("mean", "std"))
         self.tokens = nn.Buffer(torch.arange(grid**2), persistent=False)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @classmethod
     def pretrained(cls, params: StudentParams, joints: int, root: Path) -> Self:

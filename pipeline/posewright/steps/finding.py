@@ -123,4 +123,5 @@ def _found_in(task: Task, finder: Finder, images: list[str]) -> list[Found]:
 def _search(task: Task, rows: pd.DataFrame) -> None:
     finder = Finder.load(task.inputs["finder"], open_encoder(task), task.root)
     images = (read_image(task.images / image) for image in rows["image"])
-    hand_in(task, rows.assign(found=[np.column_stack(finder(each)).ravel() for each in images]))
+    found = [np.column_stack(finder(image)).ravel() for image in images]
+    hand_in(task, rows.assign(found=pd.Series(found, rows.index, dtype=object)))

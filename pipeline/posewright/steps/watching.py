@@ -12,7 +12,7 @@ from posewright.data.poses import Array
 from posewright.data.video.motion import Glance, glances, is_blank
 from posewright.data.video.reading import Video
 from posewright.models.classifier import Classifier
-from posewright.models.finder import UNSEEN
+from posewright.models.found import UNSEEN
 from posewright.models.hardware import second_worker
 from posewright.progress import progress
 from posewright.selection.highlights import STILL, Look, Motion
