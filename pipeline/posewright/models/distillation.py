@@ -52,7 +52,7 @@ def distil(
 ) -> tuple[StudentNetwork, list[float]]:
     """The trained network, and each step's loss."""
     torch.manual_seed(card.seed)
-    network = StudentNetwork.pretrained(card.params, len(card.skeleton.joints), root).train()
+    network = StudentNetwork.pretrained(card.params, len(card.skeleton.joints), root).for_training()
     module = _Distilling(
         network, card, steps=card.params.steps, hardware=hardware, checkpoint=checkpoint
     )

@@ -31,7 +31,7 @@ def new_network(name: str, actions: int) -> nn.Module:
         for filters in group:
             layers += [nn.Conv2d(width, filters, 3, padding=1), nn.ReLU(inplace=True)]
             width = filters
-        layers.append(nn.MaxPool2d(2))
+        layers.insert(-1, nn.MaxPool2d(2))  # before the ReLU: the same, on a quarter of the values
     layers += [nn.Dropout(0.2), nn.Flatten()]
     width *= (SIDES[name] >> len(groups)) ** 2
     for units in dense:

@@ -15,7 +15,8 @@ from posewright.models.student_network import StudentNetwork
 
 
 def write_onnx(network: StudentNetwork, file: Path) -> None:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for name in ("torch.onnx", "onnx_ir"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network.cpu().eval(),

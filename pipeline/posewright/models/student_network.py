@@ -74,6 +74,25 @@ class StudentNetwork(nn.Module):
             raise UserError(f"{folder}: not a whole model folder ({error}).") from error
         return network.eval()
 
+    @torch.no_grad()
+    def for_training(self) -> Self:
+        """The layers down to a quarter of the size stay as they are: they cost half of a step."""
+        early: list[nn.Module] = []
+
+        def note(layer: nn.Module, _: object, output: Tensor) -> None:
+            if output.ndim == 4 and 4 * output.shape[2] >= self.size:
+                early.append(layer)
+
+        leaves = (layer for layer in self.backbone.modules() if [*layer.parameters(recurse=False)])
+        hooks = [layer.register_forward_hook(note) for layer in leaves]
+        self.eval().backbone(torch.zeros(1, 3, self.size, self.size))
+        self.train()
+        for hook in hooks:
+            hook.remove()
+        for layer in early:
+            layer.eval().requires_grad_(False)
+        return self
+
     def heatmaps(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """The head's output, and its tokens."""
         fine, coarse = self.backbone(((pixels - self.mean) / self.std).permute(0, 3, 1, 2))
