@@ -64,7 +64,7 @@ class Footage(ABC):
             )
         return dict(read_json(file))
 
-    def classifier(self) -> "Classifier":
+    def classifier(self) -> Classifier:
         """The action classifier of the last run."""
         self.classifier_card()
         from posewright.models.classifier import Classifier
@@ -75,7 +75,7 @@ class Footage(ABC):
         encoder = pretrained_encoder(params.encoder, Hardware.choose(params.compute), self.root)
         return Classifier.load(self.root / CLASSIFIER, encoder, self.root)
 
-    def highlights(self, video: AnyPath, out: AnyPath | None = None) -> "Highlights":
+    def highlights(self, video: AnyPath, out: AnyPath | None = None) -> Highlights:
         """The best frame of each hold. They are written to `out`, or to the project's folder."""
         from posewright.data.formats.export import safe_name
         from posewright.data.video.reading import Video

@@ -260,7 +260,7 @@ class ScheduleParams(Section):
     def _known_zone(cls, name: str) -> str:
         try:
             return zoneinfo.ZoneInfo(name).key
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise PydanticCustomError("zone", "an IANA time zone, such as Europe/Prague") from None
 
 

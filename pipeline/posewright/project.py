@@ -125,7 +125,7 @@ class Project(Auditable, Footage):
 
     def add(
         self, path: AnyPath, role: Role, span: str | None = None, actions: AnyPath | None = None
-    ) -> "Added":
+    ) -> Added:
         """Copy data in, and put it under DVC. `span` is a range such as "1-500"."""
         from posewright.data.formats import read_dataset
         from posewright.data.video.sampling import with_frames
@@ -159,7 +159,7 @@ class Project(Auditable, Footage):
                 )
             return removed
 
-    def export_labels(self, format: str, out: AnyPath) -> "Exported":
+    def export_labels(self, format: str, out: AnyPath) -> Exported:
         """Write the labels and pseudo-labels as coco, yolo, deeplabcut or sleap."""
         from posewright.steps.exporting import export_labels
 
@@ -167,7 +167,7 @@ class Project(Auditable, Footage):
             preflight.require_pulled(self.root)
             return export_labels(self.runner(), format, Path(out))
 
-    def export_model(self, out: AnyPath) -> "Shipped":
+    def export_model(self, out: AnyPath) -> Shipped:
         """Distil the served model if need be, and write the student for ONNX Runtime."""
         preflight.require_new(Path(out))
         self.served_folder()
@@ -206,7 +206,7 @@ class Project(Auditable, Footage):
 
     def tune(
         self, trials: int = TRIALS, watch: Callable[[dict[str, Any]], None] | None = None
-    ) -> "Tuned":
+    ) -> Tuned:
         """Search for better parameters, and offer the winner as a DVC experiment.
 
         `watch` is given each trial as it ends.
@@ -292,7 +292,7 @@ class Project(Auditable, Footage):
             )
         return self.root / PROMOTED
 
-    def model(self) -> "Model":
+    def model(self) -> Model:
         """The promoted model."""
         from posewright.models.prediction import Model
 

@@ -3,13 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
-def ahead(items: Iterable[T], count: int) -> Iterator[T]:
+def ahead[T](items: Iterable[T], count: int) -> Iterator[T]:
     """The same items, of which a thread makes up to `count` before they are asked for."""
     boxed, worker = ([item] for item in items), ThreadPoolExecutor(1)
     try:
@@ -21,7 +17,7 @@ def ahead(items: Iterable[T], count: int) -> Iterator[T]:
         worker.shutdown(cancel_futures=True)
 
 
-def mapped(function: Callable[[T], U], items: Iterable[T], count: int) -> Iterator[U]:
+def mapped[T, U](function: Callable[[T], U], items: Iterable[T], count: int) -> Iterator[U]:
     """As `map`, with `function` in a thread and up to `count` items ahead. `items` stays here."""
     waiting: deque[Future[U]] = deque()
     worker = ThreadPoolExecutor(1)

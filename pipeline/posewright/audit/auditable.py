@@ -20,23 +20,23 @@ class Auditable(ABC):
     @abstractmethod
     def runner(self) -> Runner: ...
 
-    def ledger(self) -> "pd.DataFrame":
+    def ledger(self) -> pd.DataFrame:
         """Every decision on a candidate, in all rounds."""
         from posewright.store.ledger import read_ledger
 
         runner = self.runner()
         return read_ledger(runner.root / step.output for step in runner.steps)
 
-    def catalog(self) -> "Catalog":
+    def catalog(self) -> Catalog:
         from posewright.audit.catalog import Catalog
 
         return Catalog(self.runner())
 
-    def sql(self, query: str, *values: object) -> "pd.DataFrame":
+    def sql(self, query: str, *values: object) -> pd.DataFrame:
         """Ask the ledgers, training sets, models, promotions and reviews, in DuckDB's SQL."""
         return self.catalog().execute(query, *values).df()
 
-    def explain(self, image: str | PathLike[str], model: str | None = None) -> "Lineage":
+    def explain(self, image: str | PathLike[str], model: str | None = None) -> Lineage:
         """Where a sample's label came from: now, or in the run that made `model`.
 
         `image` is a file, a file's name or a sample's id.
@@ -51,7 +51,7 @@ class Auditable(ABC):
 
         return labels_of(self.catalog(), model)
 
-    def compare(self, model: str, against: str) -> "Difference":
+    def compare(self, model: str, against: str) -> Difference:
         """What differs between two models' training sets."""
         from posewright.audit.lineage import compare
 
@@ -63,14 +63,14 @@ class Auditable(ABC):
 
         return label_next(self.catalog(), count)
 
-    def spot_check(self) -> "SpotCheck":
+    def spot_check(self) -> SpotCheck:
         """The pseudo-labels' precision by a reviewed random sample, and what to check next."""
         from posewright.audit.spot_check import spot_check
 
         return spot_check(self.catalog())
 
     def review(
-        self, sample: str, verdict: str, joints: "Joints | None" = None, author: str | None = None
+        self, sample: str, verdict: str, joints: Joints | None = None, author: str | None = None
     ) -> None:
         """Rule a sample `accepted`, `rejected`, or `corrected` in these joints, by name."""
         from posewright.audit.samples import review

@@ -51,7 +51,7 @@ def status(state: Status) -> str:
     return "\n".join([*lines, stale if state.stale else "Everything is up to date."])
 
 
-def score(result: "Evaluation") -> str:
+def score(result: Evaluation) -> str:
     lines = [f"PCK@0.2: {_number(result.pck, 2)} over {result.samples} subjects"]
     width = max(map(len, result.pck_per_group)) + 2
     lines += [f"  {name:<{width}}{_number(v, 2):>7}" for name, v in result.pck_per_group.items()]
@@ -63,7 +63,7 @@ def score(result: "Evaluation") -> str:
     return "\n".join(lines + some(result.problems))
 
 
-def shipped(done: "Shipped") -> str:
+def shipped(done: Shipped) -> str:
     return "\n".join(
         [
             f"Wrote the student {done.model} of {done.teacher} to {done.out}.",
@@ -74,7 +74,7 @@ def shipped(done: "Shipped") -> str:
     )
 
 
-def lineage(found: "Lineage") -> str:
+def lineage(found: Lineage) -> str:
     tag = f", tagged {found.action} by {found.action_by}" if found.action else ""
     lines = [f"{found.source} is the {found.role} sample {found.sample}{tag}."]
     lines += [f"It is {found.leak}."] if found.leak else []
@@ -117,7 +117,7 @@ def labels(model: dict[str, Any]) -> str:
     return f"{head}\n{table(rows)}\n--json lists each sample."
 
 
-def difference(found: "Difference") -> str:
+def difference(found: Difference) -> str:
     lines = [f"{found.model} against {found.against}: {found.same} labels are the same."]
     for name in ("added", "removed", "changed"):
         rows = getattr(found, name)
@@ -135,7 +135,7 @@ def table(rows: Rows) -> str:
         return "No rows."
     cells = [list(rows[0]), *(["-" if v is None else str(v) for v in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in cells)
 
 
 def where_to_look(folder: str, image: str) -> str:

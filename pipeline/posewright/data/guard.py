@@ -56,7 +56,7 @@ def _leaks(
     return pd.concat(found, ignore_index=True).drop_duplicates("image").astype(str)
 
 
-def _same_video(held: pd.DataFrame, others: pd.DataFrame) -> "pd.Series[str]":
+def _same_video(held: pd.DataFrame, others: pd.DataFrame) -> pd.Series[str]:
     """A name with a hash also matches the bare name, which is all that annotations give."""
     named = dict(zip(held["video"], held["image"], strict=True))
     bare = {name.rpartition("#")[0]: image for name, image in named.items()}

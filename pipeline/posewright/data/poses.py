@@ -14,7 +14,7 @@ BOX = ["left", "top", "right", "bottom"]
 """The columns of a sample's box, measured from the image's outer edge: (0, 0, w, h) is all."""
 
 
-def stack(column: "pd.Series[Any]", joints: int) -> Array:
+def stack(column: pd.Series[Any], joints: int) -> Array:
     """A column with one value per joint in each row, as (rows, joints)."""
     return np.array(column.tolist(), dtype=np.float64).reshape(len(column), joints)
 
@@ -27,7 +27,7 @@ def with_poses(table: pd.DataFrame, poses: Poses) -> pd.DataFrame:
     return table.assign(x=as_column(poses[..., 0], table), y=as_column(poses[..., 1], table))
 
 
-def as_column(values: Array, table: pd.DataFrame) -> "pd.Series[Any]":
+def as_column(values: Array, table: pd.DataFrame) -> pd.Series[Any]:
     """(rows, joints) as a list column of `table`."""
     return pd.Series(list(values), index=table.index, dtype=object)
 
@@ -37,7 +37,7 @@ def known(poses: Poses) -> Array:
     return np.asarray(np.isfinite(poses).all(axis=-1))
 
 
-def positions_by(keys: "pd.Series[Any] | Array") -> dict[Any, Array]:
+def positions_by(keys: pd.Series[Any] | Array) -> dict[Any, Array]:
     """The positions at which each key stands, in order of key. Missing keys are left out."""
     series = pd.Series(keys)
     return {key: np.asarray(rows) for key, rows in series.groupby(series).indices.items()}

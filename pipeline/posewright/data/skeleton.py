@@ -51,7 +51,7 @@ class Skeleton(BaseModel):
         return cls(joints=joints, edges=tuple(limbs.values()), pairs=tuple(found) * known)
 
     @classmethod
-    def combined(cls, where: object, skeletons: Sequence["Skeleton"]) -> "Skeleton":
+    def combined(cls, where: object, skeletons: Sequence[Skeleton]) -> Skeleton:
         """All their joints, each spelt as in the first that has it."""
         first, *others = dict.fromkeys(skeletons)
         if not others:
@@ -78,7 +78,7 @@ class Skeleton(BaseModel):
     def write(self, path: Path) -> None:
         path.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
-    def declared(self, params: SkeletonParams) -> "Skeleton":
+    def declared(self, params: SkeletonParams) -> Skeleton:
         """This skeleton of the data's, with what the project declares in place of its parts."""
         skeleton = self
         if params.joints is not None:
@@ -117,13 +117,13 @@ class Skeleton(BaseModel):
         loose = {joint_key(joint): index for joint, index in exact.items() if joint not in asked}
         return [exact[n] if n in exact else loose.pop(joint_key(n), None) for n in names]
 
-    def places_in(self, source: "Skeleton") -> list[int | None]:
+    def places_in(self, source: Skeleton) -> list[int | None]:
         """Where `source` has each joint. Joints that it only numbers go by their order."""
         places = source.find(self.joints)
         numbered = all(map(str.isdecimal, source.joints)) and set(places) == {None}
         return [*range(len(places))] if numbered and len(source.joints) == len(places) else places
 
-    def take(self, poses: Poses, source: "Skeleton") -> Poses:
+    def take(self, poses: Poses, source: Skeleton) -> Poses:
         """(..., joints, 2) poses of `source`, with this skeleton's joints; NaN for any it lacks."""
         if source.joints == self.joints:
             return poses

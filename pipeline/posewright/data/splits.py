@@ -29,8 +29,8 @@ def sample_id(image: str, box: Collection[float], number: int = 0) -> str:
 
 
 def choose_validation(
-    labelled: pd.DataFrame, fresh: "pd.Series[bool]", *, videos: bool
-) -> "pd.Series[bool]":
+    labelled: pd.DataFrame, fresh: pd.Series[bool], *, videos: bool
+) -> pd.Series[bool]:
     """The `validation` column, with `fresh` rows of the lowest ids making it a tenth of all.
 
     An image, and with `videos` a video, goes to one side whole. Only where a single video has
@@ -62,7 +62,7 @@ def choose_validation(
     return held_out if enlarged.all() else enlarged
 
 
-def held_out_quarter(groups: "pd.Series[str]", actions: "pd.Series[str]") -> "pd.Series[bool]":
+def held_out_quarter(groups: pd.Series[str], actions: pd.Series[str]) -> pd.Series[bool]:
     """About a quarter of each action, in whole groups. No action is left without the rest."""
     totals, held, chosen = Counter(actions), Counter[str](), set()
     members: dict[str, Counter[str]] = defaultdict(Counter)

@@ -16,5 +16,5 @@ def normal_tag(tag: str) -> str:
     return " ".join(_CONTROL.sub(" ", tag).lower().split())
 
 
-def is_automatic(action_by: "pd.Series[str]") -> "pd.Series[bool]":
+def is_automatic(action_by: pd.Series[str]) -> pd.Series[bool]:
     return action_by.astype("str").str.fullmatch(TAGGER + "[0-9a-f]{16}", na=False)

@@ -72,7 +72,7 @@ def draw_pose(tile: Array, pose: Array, skeleton: Skeleton, width: int = 2) -> N
         cv2.circle(tile, point, width, colours[joint], -1, cv2.LINE_AA)
 
 
-def curves(lines: Mapping[str, "pd.Series[float]"], x_label: str, y_label: str) -> bytes:
+def curves(lines: Mapping[str, pd.Series[float]], x_label: str, y_label: str) -> bytes:
     """A PNG with one line for each series, against its index."""
     figure = Figure(figsize=(7, 3.2), layout="constrained")
     axes = figure.subplots()

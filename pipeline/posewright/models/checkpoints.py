@@ -37,7 +37,7 @@ def read_checkpoint(file: Path | None) -> dict[str, Tensor]:
     """Empty if there is none, or if a power cut has damaged it."""
     try:
         return load_file(file) if file else {}
-    except (FileNotFoundError, SafetensorError):
+    except FileNotFoundError, SafetensorError:
         return {}
 
 

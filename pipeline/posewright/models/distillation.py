@@ -1,5 +1,6 @@
 """Training the student on its teacher's poses, with a new view of an image each time."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,15 +57,14 @@ def distil(
     module = _Distilling(
         network, card, steps=card.params.steps, hardware=hardware, checkpoint=checkpoint
     )
-    batches = _Batches(card, lessons)
-    # One core draws a few hundred views a second, and a GPU takes many thousands.
-    workers = torch.get_num_threads() if hardware.device == "cuda" else 0
+    batches, loading = _Batches(card, lessons), dict[str, Any]()
+    if hardware.device == "cuda" and sys.platform == "linux":
+        # One core cannot feed a GPU. Forked, or each worker would run the user's program again.
+        loading = {"num_workers": torch.get_num_threads(), "multiprocessing_context": "fork"}
 
     def batches_from(first: int) -> Iterator[Any]:
-        loader = DataLoader(
-            batches, None, sampler=range(first, card.params.steps), num_workers=workers
-        )
-        yield from progress(loader, "distilling")
+        steps = range(first, card.params.steps)
+        yield from progress(DataLoader(batches, None, sampler=steps, **loading), "distilling")
 
     return network, module.run(batches_from, card.seed)
 

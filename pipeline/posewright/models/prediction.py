@@ -110,7 +110,7 @@ class Model(ABC):
         return self.card.skeleton
 
     @staticmethod
-    def load(folder: str | PathLike[str], compute: ComputeParams | None = None) -> "Model":
+    def load(folder: str | PathLike[str], compute: ComputeParams | None = None) -> Model:
         """Of any kind."""
         folder, compute = Path(folder), compute or ComputeParams()
         if BaseCard.read(folder).kind == "student":

@@ -6,7 +6,7 @@ import socket
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import distributed
@@ -18,10 +18,10 @@ from posewright.errors import UserError
 from posewright.models.hardware import Hardware
 from posewright.params import ComputeParams
 
-T = TypeVar("T")
 
-
-def replicated(compute: ComputeParams, batch_size: int, train: Callable[..., T], *args: Any) -> T:
+def replicated[T](
+    compute: ComputeParams, batch_size: int, train: Callable[..., T], *args: Any
+) -> T:
     """`train(*args)`, which keeps a checkpoint: the replicas finish it, and the caller loads it."""
     if compute.devices > batch_size:
         raise UserError(f"compute.devices is {compute.devices}, more than a batch of {batch_size}.")

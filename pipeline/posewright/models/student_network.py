@@ -66,7 +66,7 @@ class StudentNetwork(nn.Module):
         )
 
     @classmethod
-    def read(cls, folder: Path, card: "StudentCard") -> Self:
+    def read(cls, folder: Path, card: StudentCard) -> Self:
         network = cls(card.params, len(card.skeleton.joints))
         try:
             network.load_state_dict(load_file(folder / STUDENT))
@@ -108,7 +108,7 @@ class StudentNetwork(nn.Module):
         points, confidence = peak_tensors(maps, 1)
         return torch.cat([((points[:, :, 0] + 1) * self.size - 1) / 2, confidence], dim=-1)
 
-    def on(self, hardware: Hardware) -> "Network":
+    def on(self, hardware: Hardware) -> Network:
         self.to(hardware.device).eval()
 
         @torch.no_grad()

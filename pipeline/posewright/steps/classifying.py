@@ -77,7 +77,7 @@ def _tagged(task: Task) -> pd.DataFrame:
     return rows.loc[turn.index[: task.params.classifier.samples]].sort_values("sample")
 
 
-def _held_out(task: Task, rows: pd.DataFrame) -> "pd.Series[bool]":
+def _held_out(task: Task, rows: pd.DataFrame) -> pd.Series[bool]:
     """Frames of holds keep their split. An image that has a copy in training is no test."""
     split = rows["image"].map(table(task, "frames").set_index("image")["split"])
     others = rows[split.isna()]

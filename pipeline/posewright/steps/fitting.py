@@ -182,7 +182,7 @@ def write_training_set(rows: pd.DataFrame, model: str, file: Path) -> None:
     used.to_parquet(file, index=False, row_group_size=ROWS_IN_GROUP)
 
 
-def loss_curve(losses: list[float]) -> "pd.Series[float]":
+def loss_curve(losses: list[float]) -> pd.Series[float]:
     stride = max(1, len(losses) // _LOSS_POINTS)
     means = pd.Series(losses).groupby(np.arange(len(losses)) // stride * stride).mean()
     return means.round(4).rename("loss")

@@ -95,7 +95,7 @@ def replaceable(folder: Path) -> list[Path]:
             TIMELINE,
             *(row["file"] for row in read_json(folder / LIST)["highlights"]),
         }
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         own = set()
     if taken := sorted(files.keys() & {LIST, SHEET, TIMELINE} - own):
         raise UserError(f"{folder / taken[0]}: is not from `highlights`. Name another folder.")

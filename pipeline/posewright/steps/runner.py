@@ -50,7 +50,7 @@ class Runner:
         """With the one that no run does unasked."""
 
     @property
-    def images(self) -> "ImageStore":
+    def images(self) -> ImageStore:
         from posewright.data.images import ImageStore
 
         folders = data_folder(self.params), EXTRACTED

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from posewright.data.video.reading import Video
     from posewright.models.prediction import Model, Subjects
 
-T = TypeVar("T")
 _SINGLE = ("image", "video")
 _CSV: dict[str, Any] = {"index": False, "na_rep": "NaN", "errors": "replace"}
 _IMAGES_IN_PART = 256
@@ -35,7 +34,7 @@ class _Part(NamedTuple):
 
     names: list[str]
     frames: Array
-    found: "Subjects"
+    found: Subjects
     """Its `image` are positions in those two."""
     instances: Array
 
@@ -74,9 +73,7 @@ def inspect(path: Path) -> dict[str, Any]:
     return report
 
 
-def predict(
-    model: "Model", dataset: Dataset, out: Path, draw: Path | None = None
-) -> dict[str, Any]:
+def predict(model: Model, dataset: Dataset, out: Path, draw: Path | None = None) -> dict[str, Any]:
     """Write the poses to a CSV file, and a video with them drawn in to `draw`.
 
     An image or frame without a subject, or unreadable, gets NaN rows.
@@ -125,7 +122,7 @@ def predict(
     return {"out": str(out), **counts, "problems": dataset.problems + problems}
 
 
-def _posed_images(model: "Model", dataset: Dataset, problems: list[str]) -> Iterator[_Part]:
+def _posed_images(model: Model, dataset: Dataset, problems: list[str]) -> Iterator[_Part]:
     from posewright.models.prediction import Subjects
 
     stills = [picture for picture in dataset.pictures if not picture.is_video]
@@ -144,13 +141,13 @@ def _posed_images(model: "Model", dataset: Dataset, problems: list[str]) -> Iter
         yield _Part(names, np.zeros(len(names), int), found, instances)
 
 
-def _video(picture: Picture) -> "Video":
+def _video(picture: Picture) -> Video:
     from posewright.data.video.reading import Video
 
     return Video(Path(picture.path or picture.name))
 
 
-def _opened(
+def _opened[T](
     dataset: Dataset,
     pictures: list[Picture],
     read: Callable[[Picture], T],
@@ -163,7 +160,7 @@ def _opened(
             yield place, content
 
 
-def _tried(
+def _tried[T](
     dataset: Dataset, picture: Picture, read: Callable[[Picture], T], problems: list[str]
 ) -> T | None:
     try:

@@ -81,7 +81,7 @@ class Task:
     round: int
     out: Path
     root: Path
-    images: "ImageStore"
+    images: ImageStore
     """Not among the inputs, because the tables name each image by the hash of its content."""
     checkpoints: Path | None = None
     """Outlives a kill, and is only ever given to the same step with the same inputs."""

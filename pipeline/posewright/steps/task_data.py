@@ -103,7 +103,7 @@ def named_sheet(task: Task, name: str, rows: pd.DataFrame) -> dict[str, bytes]:
     return {f"{name.replace(' ', '-')}-sheet.jpg": captioned(tiles, captions)}
 
 
-def actions_of(rows: pd.DataFrame) -> "pd.Series[str]":
+def actions_of(rows: pd.DataFrame) -> pd.Series[str]:
     return rows["action"].astype("str").fillna(NO_TAG)
 
 

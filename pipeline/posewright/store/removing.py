@@ -34,7 +34,7 @@ def images_of(dataset: Dataset) -> set[str]:
     return images
 
 
-def named(entries: pd.DataFrame, name: str) -> "pd.Series[bool]":
+def named(entries: pd.DataFrame, name: str) -> pd.Series[bool]:
     """The entries with this sample id, from this file or folder, or of the image of this name."""
     folder = name.replace("\\", "/").rstrip("/")
     chosen = (entries["sample"] == name) | (entries["origin"] == folder)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -20,7 +20,6 @@ _UNDO_DEPTH = 50
 
 Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
 Ruling = Literal["accepted", "rejected", "corrected"]
-Document = TypeVar("Document", bound=BaseModel)
 
 
 class Edit(BaseModel):
@@ -52,7 +51,9 @@ def first_problem(error: ValidationError, *, located: bool = True) -> str:
     return f"{' '.join(map(str, problem['loc'] * located))}: {problem['msg']}".removeprefix(": ")
 
 
-def read_document(file: Path, shape: type[Document], what: str) -> Document | None:
+def read_document[Document: BaseModel](
+    file: Path, shape: type[Document], what: str
+) -> Document | None:
     """A small JSON file that people may have edited or merged. None if it is not there."""
     try:
         if file.stat().st_size > MAX_BYTES:

@@ -52,7 +52,7 @@ class Sources:
         """Make a data folder that has no image yet."""
         cls.read(data).write(data, pd.DataFrame(columns=TRUTH))
 
-    def beside(self, frames: "Sources") -> Self:
+    def beside(self, frames: Sources) -> Self:
         """With the entries of the frames that were taken from holds."""
         parts = [part for part in (self.entries, frames.entries) if len(part)] or [self.entries]
         entries = pd.concat(parts).drop_duplicates(KEY, keep="last").reset_index(drop=True)
@@ -99,7 +99,7 @@ def read_sealed(path: Path, entries: Path, skeleton: Skeleton) -> pd.DataFrame:
     return _in_skeleton(rows[(rows["role"] == "test") | ~tested], skeletons, skeleton)
 
 
-def read_sealed_tags(path: Path) -> "pd.Series[str]":
+def read_sealed_tags(path: Path) -> pd.Series[str]:
     """The tags that test and unlabelled images came with, by image. For reports alone."""
     rows = _read(path, TRUTH)[0].dropna(subset="action")
     return rows.drop_duplicates("image").set_index("image")["action"]

@@ -78,7 +78,7 @@ def is_current(folder: Path, origin: dict[str, Any]) -> bool:
 def read_stamp(folder: Path) -> dict[str, Any] | None:
     try:
         stamp = read_json(folder / STAMP)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return stamp if isinstance(stamp, dict) else None
 

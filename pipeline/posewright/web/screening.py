@@ -30,7 +30,7 @@ _GUESTS = 4
 @dataclass
 class Search:
     classifier: str
-    result: "Future[list[Highlight]]" = field(init=False)
+    result: Future[list[Highlight]] = field(init=False)
     done: float = 0
 
 
@@ -102,7 +102,7 @@ class Screening:
             self.searches[content] = search
         return search
 
-    def _search(self, file: Path, watch: "Watch") -> "list[Highlight]":
+    def _search(self, file: Path, watch: Watch) -> list[Highlight]:
         from posewright.steps.highlighting import find_highlights
 
         project = self.project

@@ -88,7 +88,7 @@ def read_table(
     return pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=str)
 
 
-def numbers(path: Path, cells: "pd.Series[str]") -> "pd.Series[float]":
+def numbers(path: Path, cells: pd.Series[str]) -> pd.Series[float]:
     """Cells indexed by line, with a decimal point or comma. NaN where one says that it is empty."""
     cells = cells.mask(cells.str.lower().isin(_MISSING))
     with_comma = cells[cells.str.contains(",", regex=False, na=False)]
@@ -100,7 +100,7 @@ def numbers(path: Path, cells: "pd.Series[str]") -> "pd.Series[float]":
     return values
 
 
-def refuse(path: Path, cells: "pd.Series[str]", problem: str) -> None:
+def refuse(path: Path, cells: pd.Series[str], problem: str) -> None:
     """Raise for the first of `cells`, if there is any."""
     if len(cells):
         raise UserError(f"{path}, line {cells.index[0]}: {cells.iloc[0]!r} {problem}.")

@@ -2,7 +2,7 @@
 
 import io
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
@@ -18,8 +18,6 @@ MAX_BYTES = 1_000_000_000
 MAX_YAML_BYTES = 1_000_000
 MAX_DEPTH = 200  # which is also pydantic's limit for JSON
 
-T = TypeVar("T")
-
 
 class Record(BaseModel):
     """The fields that a reader uses. All others are passed over."""
@@ -34,14 +32,14 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise UserError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
 
 
-def read_json(path: Path, shape: type[T]) -> T:
+def read_json[T](path: Path, shape: type[T]) -> T:
     try:
         return TypeAdapter(shape).validate_json(read_text(path))
     except ValidationError as error:
         raise _fault(path, error) from None
 
 
-def read_yaml(path: Path, shape: type[T]) -> T:
+def read_yaml[T](path: Path, shape: type[T]) -> T:
     text = read_text(path, MAX_YAML_BYTES)
     try:
         depth = 0

@@ -44,7 +44,7 @@ class Glance:
     def sharpness(self, box: Array) -> float:
         return float(cv2.Laplacian(_within(self.grey, box), cv2.CV_32F).std())
 
-    def change(self, earlier: "Glance", box: Array) -> tuple[float, float]:
+    def change(self, earlier: Glance, box: Array) -> tuple[float, float]:
         """The share of the box and its surroundings that has moved since: in all, and outside."""
         moved, around = _moved(self.grey, earlier.grey), padded(box, _AROUND)
         moved = moved > _LIMB * max(_within(moved, around).shape)

@@ -188,12 +188,12 @@ def _video(path: Path, _changed: int) -> Video:
     return Video(path)
 
 
-def _packets(container: InputContainer, stream: VideoStream) -> Iterator["av.Packet[VideoStream]"]:
+def _packets(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet[VideoStream]]:
     return (packet for packet in container.demux(stream) if packet.size)
 
 
 def _decoded(
-    stream: VideoStream, packets: Iterator["av.Packet[VideoStream]"], wanted: float
+    stream: VideoStream, packets: Iterator[av.Packet[VideoStream]], wanted: float
 ) -> Iterator[av.VideoFrame | None]:
     """None for each packet that is refused. Before the `wanted` time, only what others need."""
     decoder = stream.codec_context
