@@ -15,7 +15,7 @@ from posewright import Project
 from posewright.models.hardware import Hardware
 from posewright.params import ClassifierParams
 
-CNN, LIGHT = {"network": "cnn"}, {"network": "light"}
+CNN, LIGHT = {"network": "cnn", "epochs": 30}, {"network": "light"}
 CASES = {
     "encoder": {},
     "cnn-sigmoid": CNN,
@@ -47,9 +47,8 @@ def main():
     parser.add_argument("--results", type=Path, default=HERE / "results" / "actions.json")
     args = parser.parse_intermixed_args()
     project = yoga_project(args.data, args.work)
-    results = load(args.results)
     device = Hardware.choose(project.params.compute).device
-    for name in (name for name in args.cases if name not in results):
+    for name in (name for name in args.cases if name not in load(args.results)):
         case, _, seed = name.partition(":")
         settings = ClassifierParams(**CASES[case]).model_dump()
         settings = {f"classifier.{key}": value for key, value in settings.items()}
@@ -58,8 +57,7 @@ def main():
         started = time.process_time()
         project.make("classifier_report")
         cost = {"cpu": round(time.process_time() - started), "device": device}
-        results[name] = project.status().classifier | cost
-        save(results, args.results)
+        save(load(args.results) | {name: project.status().classifier | cost}, args.results)
 
 
 if __name__ == "__main__":

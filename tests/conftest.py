@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import TINY, make_project, write_routine, write_shapes
+from helpers import DEEP, TINY, make_project, write_routine, write_shapes
 from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
@@ -50,7 +50,7 @@ def trained(tmp_path_factory, figures):
 def classified(tmp_path_factory):
     """A project of class folders alone that has run."""
     folder = tmp_path_factory.mktemp("classified")
-    project = Project.create(folder / "project", TINY)
+    project = Project.create(folder / "project", TINY | DEEP)
     project.add(write_shapes(folder / "train", range(16)), "weak")
     project.add(write_shapes(folder / "test", range(16, 20)), "test")
     project.run()

@@ -16,6 +16,7 @@ from scipy.io import loadmat, savemat
 
 from posewright import Project
 from posewright.data.formats.human import LSP as SKELETON
+from posewright.data.formats.predictions import predictions_table
 from posewright.presets import SMALL_ENCODER
 from posewright.store.sources import Sources
 
@@ -25,14 +26,16 @@ JOINTS = SKELETON.joints
 TINY = {
     "subjects.finder": "whole",
     "encoder.name": SMALL_ENCODER,
-    "encoder.image_size": 70,
+    "encoder.image_size": 112,
+    "encoder.blocks": [3],
     "features.views": 4,
     "head.width": 64,
     "training.steps": 120,
+    "training.batch_size": 8,
     "actions.min_labels": 4,
     "actions.steps": 2,
     "candidates.per_sample": 4,
-    "selection.precision": 0.5,
+    "selection.precision": 0.7,
     "selection.jitters": 2,
     "selection.backgrounds": 8,
     "retraining.steps": 10,
@@ -43,6 +46,7 @@ TINY = {
     "student.steps": 150,
     "student.batch_size": 8,
 }
+DEEP = {"encoder.image_size": 70, "encoder.blocks": [10, 12]}  # for telling actions apart
 SPANS = {"labelled": "1-30", "weak": "31-72", "test": "73-84"}
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -102,6 +106,13 @@ def write_coco(folder, joints, subjects, size=(0, 0), **category):
     }
     (folder / "labels.json").write_text(json.dumps(content))
     return folder / "labels.json"
+
+
+def table_of(names, poses, confidence, skeleton):
+    """As `predict` writes it, from each pose's image."""
+    instances = np.array([names[:place].count(name) for place, name in enumerate(names)])
+    values = np.dstack([poses, confidence])
+    return predictions_table(names, 0 * instances, instances, values, skeleton)
 
 
 def write_noise(file, seed, size=(64, 48)):

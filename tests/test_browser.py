@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 @pytest.fixture
 def served(tmp_path, figures):
     """A project that has never run, and the addresses of Dagster and of the review page."""
-    project = make_project(tmp_path / "project", figures)
+    project = make_project(tmp_path / "project", figures, max_rounds=1)
     with server(project, "ui", ports=("--port", "--review-port")) as urls:
         yield project, *urls
 

@@ -117,7 +117,7 @@ def test_the_ledger_keeps_the_most_probable_joints_and_they_average_the_precisio
 def test_a_precision_that_cannot_be_reached_gives_a_supervised_model(cli, project):
     cli("-C", project.root, "run", "--set", "selection.precision=0.999", "--set", "final.steps=5")
     assert "precision of 99.9%" in summary(project, "round_1/selected_poses").headline
-    assert set(trained_on(project, "promoted_model")["round"]) == {0}
+    assert set(trained_on(project, "final_model")["round"]) == {0}
     assert not np.stack(project.ledger()["kept"]).any()
 
 

@@ -117,6 +117,7 @@ def test_commands_with_no_work_import_no_heavy_library(trained):
 def test_the_demo_runs_in_its_own_git_and_says_where_to_look(cli, empty):
     quick = {"encoder.image_size": 56, "features.views": 2, "max_rounds": 1, "actions.steps": 1}
     quick |= dict.fromkeys(("training.steps", "retraining.steps", "final.steps"), 20)
+    quick |= {"render.weak": 24, "render.test": 6, "encoder.blocks": [3]}
     settings = [f"--set={key}={value}" for key, value in quick.items()]
     text = cli("demo", empty.root / "demo", *settings, text=True)
     assert "Everything is up to date" in text

@@ -51,7 +51,7 @@ def test_a_checkout_brings_back_an_earlier_model_and_metrics_tell_the_change(pro
 
 def test_dvc_repro_does_the_same_work_as_run(project, tmp_path):
     twin = Project.open(shutil.copytree(project.root, tmp_path / "twin"))
-    twin.run({"retraining.steps": 4})
+    twin.run({"final.steps": 4})
     shutil.copy(twin.root / "params.yaml", project.root)
     said = shell(project.root, "dvc", "repro")
     assert "Stage 'round_1_pseudo_labels' didn't change" in said
@@ -103,6 +103,7 @@ def test_dvc_repro_works_from_the_checkouts_files(tmp_path):
     for name in (
         "dvc.yaml",
         "reviews/.gitkeep",
+        "holds/.gitkeep",
         ".gitignore",
         ".dvcignore",
         ".dvc/config",
@@ -110,8 +111,8 @@ def test_dvc_repro_works_from_the_checkouts_files(tmp_path):
     ):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(CHECKOUT / name, tmp_path / name)
-    few = {"render.labelled": 10, "render.weak": 6, "render.test": 2, "training.steps": 3}
+    few = {"render.labelled": 10, "render.weak": 6, "render.test": 2}
     (tmp_path / "params.yaml").write_text(new_params_text(TINY | few))
     shell(tmp_path, "git", "init")
-    shell(tmp_path, "dvc", "repro", "initial_model")
-    assert Project.open(tmp_path).status().stale[:2] == ["reviews", "action_models"]
+    shell(tmp_path, "dvc", "repro", "samples")
+    assert Project.open(tmp_path).status().stale[0] == "finder"

@@ -8,7 +8,18 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROUTINE, TINY, cloned, number_in, numbered, server, shape, shell, write_clip
+from helpers import (
+    DEEP,
+    ROUTINE,
+    TINY,
+    cloned,
+    number_in,
+    numbered,
+    server,
+    shape,
+    shell,
+    write_clip,
+)
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -65,7 +76,7 @@ def test_frames_are_balanced_split_by_video_and_traceable(cli, empty, tmp_path):
 
 
 def test_holds_alone_train_a_classifier_that_a_clone_gets(routine, tmp_path):
-    project = Project.create(tmp_path / "project", TINY)
+    project = Project.create(tmp_path / "project", TINY | DEEP)
     for number in range(4):
         turns = np.linspace(-0.2, 0.2, 10)
         frames = [shape(name, 100 * number + len(name), t) for name in ROUTINE for t in turns]

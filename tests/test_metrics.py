@@ -2,13 +2,12 @@ import json
 
 import numpy as np
 import pytest
-from helpers import JOINTS, SKELETON, generators, write_coco
+from helpers import JOINTS, SKELETON, generators, table_of, write_coco
 from hypothesis import given
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from posewright.data.formats import human
-from posewright.data.formats.predictions import predictions_table
 from posewright.data.skeleton import Skeleton
 from posewright.evaluation.metrics import pck, pckh, precision, strict_pcp, whole_pose_precision
 
@@ -97,7 +96,7 @@ def test_several_subjects_are_matched_whatever_their_order(cli, tmp_path):
     truth = write_coco(tmp_path, ["nose", "tail"], {"a.png": subjects})
     poses = np.array([[[x, 0.0], [x, 90]] for x in (200, 900, 3)])
     skeleton = Skeleton(joints=("nose", "tail"))
-    predictions_table(["a.png"] * 3, poses, np.ones((3, 2)), skeleton).to_csv(tmp_path / "p.csv")
+    table_of(["a.png"] * 3, poses, np.ones((3, 2)), skeleton).to_csv(tmp_path / "p.csv")
     score = cli("evaluate", "--truth", truth, "--predictions", tmp_path / "p.csv")
     assert (score["samples"], score["pck"]) == (3, pytest.approx(200 / 3))
 
@@ -116,9 +115,7 @@ def test_oks_ap_is_that_of_pycocotools(cli, real_data, tmp_path, seed):
     scores = rng.random(len(poses)).round(4)
     images = [one["image_id"] for one in people]
     confidence = np.repeat(scores[:, None], 17, axis=1)
-    predictions_table([names[n] for n in images], poses, confidence, human.COCO).to_csv(
-        tmp_path / "p.csv"
-    )
+    table_of([names[n] for n in images], poses, confidence, human.COCO).to_csv(tmp_path / "p.csv")
     results = [
         {
             "image_id": n,

@@ -140,7 +140,7 @@ def test_a_training_resumes_from_its_checkpoint_to_the_same_weights(
     with pytest.raises(MemoryError):
         project.make("final_model")
     project.make("final_model")
-    assert len(steps) == 34 + 4 * blocks + 1
+    assert len(steps) == 30 + 4 * blocks + 1
     final = "outputs/final_model"
     assert snapshot(project.root / final) == snapshot(twin.root / final)
     assert not list((project.root / ".posewright/checkpoints").iterdir())

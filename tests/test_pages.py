@@ -182,7 +182,7 @@ REJECT = {"revision": "", "verdict": "rejected"}
         (413, " " * 100_001, {}),
         (422, "{", {}),
         (400, b"\xff\xfe{", {}),
-        (400, "[" * 50_000, {}),
+        (422, "[" * 20_000 + "]" * 20_000, {}),
         (422, {"verdict": "rejected"}, {}),
         (422, REJECT | {"verdict": "fine"}, {}),
         (422, REJECT | {"author": "\ud800"}, {}),

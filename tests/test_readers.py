@@ -3,13 +3,13 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import JOINTS, SKELETON, generators
+from helpers import JOINTS, SKELETON, generators, table_of
 from hypothesis import given
 from scipy.io import savemat
 
 from posewright import UserError
 from posewright.data.formats import read_dataset
-from posewright.data.formats.predictions import predictions_table, read_predictions
+from posewright.data.formats.predictions import read_predictions
 from posewright.data.names import NameIndex
 
 
@@ -104,9 +104,7 @@ def test_a_name_that_fits_two_images_is_refused():
 def test_predictions_come_back_in_any_order_and_notation(tmp_path_factory, figures, rng):
     poses = np.where(rng.random((3, 14, 1)) < 0.2, np.nan, rng.uniform(-50, 5000, (3, 14, 2)))
     names = ["im0002.jpg", "im0005.jpg", "im0009.jpg"]
-    table = predictions_table(names, poses, np.ones((3, 14)), SKELETON).sample(
-        frac=1, random_state=rng
-    )
+    table = table_of(names, poses, np.ones((3, 14)), SKELETON).sample(frac=1, random_state=rng)
     file = tmp_path_factory.getbasetemp() / "predictions.csv"
     separator, decimal = [",.", ";,", "\t."][rng.integers(3)]
     table.to_csv(file, sep=separator, decimal=decimal, na_rep=rng.choice(["", "NaN"]), index=False)
@@ -143,7 +141,7 @@ def test_bad_predictions_are_refused_by_line(cli, tmp_path, figures, row, cause)
 
 
 def test_a_file_name_cannot_become_a_formula():
-    table = predictions_table(["=1+1.jpg"], np.ones((1, 14, 2)), np.ones((1, 14)), SKELETON)
+    table = table_of(["=1+1.jpg"], np.ones((1, 14, 2)), np.ones((1, 14)), SKELETON)
     assert set(table["image"]) == {"./=1+1.jpg"}
 
 

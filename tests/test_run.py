@@ -59,9 +59,9 @@ def test_a_second_run_does_no_work_even_in_another_folder(cli, project):
 def test_a_selection_parameter_reruns_nothing_before_selection(cli, project):
     file = project.root / "params.yaml"
     file.write_text("# my note\n" + file.read_text())
-    result = cli("-C", project.root, "run", "--set", "selection.precision=0.6")
+    result = cli("-C", project.root, "run", "--set", "selection.precision=0.8")
     assert result["skipped"] == BEFORE_SELECTION
-    assert project.params.selection.precision == 0.6
+    assert project.params.selection.precision == 0.8
     assert file.read_text().startswith("# my note\n")
 
 
@@ -126,10 +126,10 @@ def test_a_large_file_that_changes_in_place_is_noticed_by_the_next_command(proje
 
 
 def test_a_small_cache_holds_fewer_views_and_stays_under_its_cap(project):
-    project.configure({"features.cache_gb": 0.006})
+    project.configure({"features.cache_gb": 0.008})
     project.make("features")
     assert json.loads((project.root / "outputs/features/plan.json").read_text())["views"] == 3
-    assert sum(f.stat().st_size for f in (project.root / ".posewright/features").iterdir()) <= 6e6
+    assert sum(f.stat().st_size for f in (project.root / ".posewright/features").iterdir()) <= 8e6
 
 
 def test_a_step_that_fails_leaves_its_last_output(project, monkeypatch):

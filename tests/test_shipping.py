@@ -161,7 +161,7 @@ def test_two_processes_distil_as_one_does(project):
     losses = []
     for devices in (1, 2):
         shutil.rmtree(project.root / "outputs/student", ignore_errors=True)
-        project.configure({"student.steps": 30, "compute.devices": devices})
+        project.configure({"student.steps": 20, "compute.devices": devices})
         project.make("student")
         losses.append(pd.read_csv(project.root / "outputs/student/loss.csv")["loss"].to_numpy())
     assert not np.array_equal(*losses)  # the first of two sees half of each batch

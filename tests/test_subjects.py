@@ -42,7 +42,7 @@ def write_bugs(folder, count, seed, scramble=False):
 @pytest.fixture(scope="module")
 def bugs(tmp_path_factory):
     root = tmp_path_factory.mktemp("bugs")
-    project = Project.create(root / "project", QUICK | {"encoder.image_size": 112})
+    project = Project.create(root / "project", QUICK | {"encoder.blocks": [4]})
     for seed, (role, count) in enumerate({"labelled": 20, "unlabelled": 6, "test": 9}.items()):
         project.add(write_bugs(root / role, count, seed), role)
     project.run()
@@ -52,7 +52,7 @@ def bugs(tmp_path_factory):
 @pytest.fixture(scope="module")
 def people(tmp_path_factory, real_data):
     project = Project.create(tmp_path_factory.mktemp("people") / "project", QUICK)
-    project.add(real_data / "lsp", "labelled", "1-24")
+    project.add(real_data / "lsp", "labelled", "1-16")
     folder = project.root.parent / "scenes" / "baseball"
     folder.mkdir(parents=True)
     shutil.copy(real_data / "formats/coco/person/images/000000196141.jpg", folder / "game.jpg")

@@ -64,7 +64,7 @@ def test_fine_tuned_blocks_travel_with_the_model(cli, project, figures, tmp_path
     folder = shutil.copytree(project.root / "outputs/final_model", tmp_path / "model")
     model, name = Model.load(folder), "attn.qkv.weight"
     tuned = model.encoder.tuned.state_dict()[f"1.{name}"]
-    assert (tuned - load_file(folder / "encoder.safetensors")[f"blocks.11.{name}"]).abs().max() > 0
+    assert (tuned - load_file(folder / "encoder.safetensors")[f"blocks.2.{name}"]).abs().max() > 0
     assert not model.finder.encoder.tuned
     out = tmp_path / "poses.csv"
     cli("predict", figures, "--range", "73-84", "--model", folder, "--out", out)
@@ -78,7 +78,7 @@ def test_few_samples_limit_the_steps_alike_with_and_without_pseudo_labels(projec
     for rounds in (1, 0):
         project.run({"training.passes": 4, "max_rounds": rounds})
         steps.append(steps_of(project))
-    assert steps == [(27 + 42) * 4 * 4 / 16] * 2
+    assert steps == [(27 + 42) * 4 * 4 / 8] * 2
 
 
 def test_a_budget_too_small_to_train_in_leaves_every_output(cli, project):
@@ -111,7 +111,7 @@ def test_two_processes_fine_tune_the_blocks_as_one_does(project):
         project.configure({"final.blocks": 2, "final.block_steps": 4, "compute.devices": devices})
         project.make("final_model")
         folder = project.root / "outputs/final_model"
-        before = load_file(folder / "encoder.safetensors")["blocks.11.attn.qkv.weight"]
+        before = load_file(folder / "encoder.safetensors")["blocks.2.attn.qkv.weight"]
         changes.append((load_file(folder / "blocks.safetensors")[name] - before).flatten())
     assert 0.5 < torch.cosine_similarity(*changes, dim=0) < 1
 

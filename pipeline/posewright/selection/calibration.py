@@ -36,7 +36,7 @@ def fit_weights(inputs: Array, hits: Array) -> Array:
     # Each row also counts a little for the other side, as in Platt's scaling: few or no mistakes
     # then give a modest probability, not 1.
     other = 1 / (2 + np.where(right == 1, right.sum(), (1 - right).sum()))
-    model = LogisticRegression(C=0.1, solver="newton-cholesky").fit(
+    model = LogisticRegression(alpha=10, solver="newton-cholesky").fit(
         np.tile((rows - mean) / spread, (2, 1)),
         np.concatenate([right, 1 - right]),
         sample_weight=np.concatenate([1 - other, other]),
