@@ -43,9 +43,7 @@ def test_the_ledger_opens_in_duckdb(trained):
 def test_supervised_has_no_rounds_and_leaves_none_behind(project):
     project.run(QUICK | {"recipe": "supervised"})
     assert [row["round"] for row in project.status().rounds] == [0]
-    assert set(
-        pd.read_parquet(output(project, "final_model/training_set.parquet"))["round"]
-    ) == {0}
+    assert set(pd.read_parquet(output(project, "final_model/training_set.parquet"))["round"]) == {0}
     assert not output(project, "round_1").exists()
 
 

@@ -42,7 +42,11 @@ def load_params(path: Path, changes: Mapping[str, Any] | None = None) -> tuple[P
 
 def new_params_text(changes: Mapping[str, Any]) -> str:
     """A whole `params.yaml`, with each parameter's meaning beside it."""
-    return _dump(_commented(_apply({}, changes, "params.yaml")))
+    return _dump(_commented(defaults_with(changes)))
+
+
+def defaults_with(changes: Mapping[str, Any]) -> Params:
+    return _apply({}, changes, "params.yaml")
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:
