@@ -120,7 +120,7 @@ def _to_rgb(image: Image.Image, content: bytes) -> Array:
 
 def _stretched(deep: Array) -> Array:
     values = np.nan_to_num(deep.astype(np.float32), posinf=0).clip(min=0)
-    return np.asarray((values * (255 / max(values.max(), 1e-6))).round(), np.uint8)
+    return np.asarray((values * (255 / max(float(values.max()), 1e-6))).round(), np.uint8)
 
 
 def find_files(folder: Path, suffixes: Collection[str] = SUFFIXES, depth: int = 99) -> list[Path]:

@@ -33,7 +33,7 @@ def reference_lengths(truth: Poses, skeleton: Skeleton) -> Array:
     else:
         span = (np.fmax.reduce(truth, axis=1) - np.fmin.reduce(truth, axis=1)) * _TORSO_PER_DIAGONAL
     lengths = np.linalg.norm(span, axis=-1)
-    return np.where(lengths > 0, lengths, np.nan)
+    return np.asarray(np.where(lengths > 0, lengths, np.nan))
 
 
 def tolerances(predicted: Poses, skeleton: Skeleton, frames: Array) -> Array:
@@ -58,7 +58,7 @@ def joint_hits(predicted: Poses, truth: Poses, skeleton: Skeleton, threshold: fl
 
 def _within(predicted: Poses, truth: Poses, radii: Array) -> Array:
     close = np.linalg.norm(predicted - truth, axis=-1) <= radii[:, None]
-    return np.where(known(truth) & (radii > 0)[:, None], close, np.nan)
+    return np.asarray(np.where(known(truth) & (radii > 0)[:, None], close, np.nan))
 
 
 def pck(predicted: Poses, truth: Poses, skeleton: Skeleton, threshold: float = 0.2) -> Score:
@@ -116,7 +116,7 @@ def shape_distances(pose: Array, others: Poses) -> Array:
             centred = shared * (points - points.sum(axis=1, keepdims=True) / counts)
             shapes.append(centred / np.linalg.norm(centred, axis=(1, 2), keepdims=True))
     distances = np.linalg.norm(shapes[0] - shapes[1], axis=(1, 2))
-    return np.where(2 * counts.ravel() >= known(pose).sum(), distances, np.nan)
+    return np.asarray(np.where(2 * counts.ravel() >= known(pose).sum(), distances, np.nan))
 
 
 def precision(kept: Poses, truth: Poses, skeleton: Skeleton) -> float | None:

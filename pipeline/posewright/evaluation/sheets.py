@@ -43,7 +43,7 @@ def errors_matrix(counts: pd.DataFrame) -> bytes:
     figure = Figure(figsize=(2.5 + 0.35 * len(names),) * 2, layout="constrained")
     axes = figure.subplots()
     axes.imshow(values, cmap="Reds", vmin=0, vmax=1.5 * max(1, values.max()))
-    for row, column in np.argwhere(values):
+    for row, column in np.argwhere(values).tolist():
         axes.text(column, row, values[row, column], ha="center", va="center")
     axes.set_xticks(range(len(names)), names, rotation=90, parse_math=False)
     axes.set_yticks(range(len(names)), names, parse_math=False)

@@ -79,7 +79,7 @@ def to_view(poses: Poses, matrices: Array, skeleton: Skeleton) -> Poses:
     """Frame poses as seen in one view each: sides swap in a mirror, and what falls out is NaN."""
     seen = poses @ matrices[:, :, :2].transpose(0, 2, 1) + matrices[:, None, :, 2]
     seen = np.where(is_mirrored(matrices)[:, None, None], seen[:, skeleton.flip_order], seen)
-    return np.where((np.abs(seen) <= 1).all(axis=-1, keepdims=True), seen, np.nan)
+    return np.asarray(np.where((np.abs(seen) <= 1).all(axis=-1, keepdims=True), seen, np.nan))
 
 
 def is_mirrored(matrices: Array) -> Array:

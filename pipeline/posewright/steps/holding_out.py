@@ -26,7 +26,7 @@ STEPS_SHARE = 2 * sum(share for _, share in _HALVINGS.values())
 def unseen_by(samples: pd.DataFrame, job: str) -> Array:
     """The folder of the model for `job` that is not trained on each of one split's samples."""
     order = np.unique(samples["image"], return_inverse=True)[1]
-    return np.array([f"{job}_0", f"{job}_1"])[order // _HALVINGS[job][0] % 2]
+    return np.asarray(np.array([f"{job}_0", f"{job}_1"])[order // _HALVINGS[job][0] % 2])
 
 
 def train_held_out_models(task: Task) -> Summary:

@@ -23,4 +23,4 @@ def features_of(
             for same in progress(groups, "pose features")
         ]
     )
-    return features[np.argsort(np.concatenate(groups))]
+    return np.asarray(features[np.argsort(np.concatenate(groups))])

@@ -171,7 +171,7 @@ def _merge(old: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
             pairs["role"].isin(["labelled", "test"]),
             pairs["boxed"] == pairs["boxed new"],
         )
-        subject = np.where(alike, overlap(*boxes) > _SAME_SUBJECT, posed)
+        subject = np.where(alike, overlap(*boxes) > _SAME_SUBJECT, posed).astype(bool)
         same = (pairs["skeleton"] == pairs["skeleton new"]) & subject
         same |= (pairs["origin"] == pairs["origin new"]) & (alike | posed)
         entries = pd.concat([old, new], ignore_index=True)

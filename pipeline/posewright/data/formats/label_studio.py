@@ -137,8 +137,8 @@ def _instances(
 def _box(value: _Value, scale: Array) -> Array:
     """A rectangle turns clockwise about its first corner."""
     width, height = np.array([value.width, value.height]) * scale
-    corners = np.array([0, width, 1j * height, width + 1j * height])
-    corners *= np.exp(1j * np.radians(value.rotation))
+    turn = np.exp(1j * np.radians(value.rotation))
+    corners = turn * np.array([0, width, 1j * height, width + 1j * height])
     origin = np.array([value.x, value.y]) * scale
     return bounds(origin + np.column_stack([corners.real, corners.imag]) - 0.5)
 

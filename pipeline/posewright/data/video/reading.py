@@ -132,7 +132,8 @@ class Video:
             self.times = np.arange((discard == 0).sum()) / float(stream.guessed_rate or _USUAL_RATE)
 
     def _key_before(self, number: int) -> float:
-        return float(self._keys[max(0, self._keys.searchsorted(self._stamps[number], "right") - 1)])
+        after = int(self._keys.searchsorted(self._stamps[number], "right"))
+        return float(self._keys[max(0, after - 1)])
 
     def _key_of(self, number: int) -> int:
         """The frame that decoding has to start from."""
