@@ -107,8 +107,10 @@ def predict(config, lsp, snapshot, file):
 
 def main():
     lsp, work, epochs = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]
-    # By itself it computes in fp32, and would get far less done in the same time.
-    forward = torch.autocast("cpu", torch.bfloat16)(ResNet.forward)
+    features = torch.cpu.get_capabilities()
+    native = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    # By itself it computes in fp32, and would get far less done where the processor has bf16.
+    forward = torch.autocast("cpu", torch.bfloat16, enabled=native)(ResNet.forward)
     ResNet.forward = lambda self, x: forward(self, x.to(memory_format=torch.channels_last)).float()
     if epochs == "predict":
         predict(next(work.glob("*/config.yaml")), lsp, -1, work / "last.csv")

@@ -6,10 +6,10 @@ It takes the preset `fast`, whose steps are the shortest, from nothing through D
 Python, Dagster, hashing, DVC and git are the rest, with importing PyTorch and loading the encoder.
 """
 
-import json
+import argparse
+import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -40,14 +40,18 @@ def main():
     from efficiency import PROTOCOL
     from running import HERE, posewright, save
 
-    with tempfile.TemporaryDirectory() as folder:
-        posewright("init", folder, "--preset", "fast")
-        for name, role, span in PROTOCOL:
-            posewright("-C", folder, "add", Path(sys.argv[1], name), "--as", role, "--range", span)
-        program = f"import orchestration; orchestration.through_dagster({folder!r})"
-        started = time.monotonic()
-        steps = json.loads(subprocess.check_output([sys.executable, "-c", program], cwd=HERE))
-        whole = time.monotonic() - started
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--work", type=Path, default=HERE / "work")
+    args = parser.parse_args()
+    shutil.rmtree(folder := args.work.resolve() / "lsp-fast", ignore_errors=True)
+    posewright("init", folder, "--preset", "fast")
+    for name, role, span in PROTOCOL:
+        posewright("-C", folder, "add", args.data / name, "--as", role, "--range", span)
+    program = f"import orchestration; orchestration.through_dagster({str(folder)!r})"
+    started = time.monotonic()
+    steps = float(subprocess.check_output([sys.executable, "-c", program], cwd=HERE))
+    whole = time.monotonic() - started
     results = {"seconds": whole, "in steps": steps, "the rest (%)": 100 * (1 - steps / whole)}
     save(
         {key: round(value, 1) for key, value in results.items()},

@@ -2,7 +2,7 @@
 
     python benchmarks/workers.py PROJECT
 
-The work is done in a copy, alone first. The workers are warmed up before they are timed.
+They do a copy's steps again, after a warm-up, and the results are compared with the project's own.
 """
 
 import os
@@ -35,19 +35,23 @@ def start(stack, *command):
 
 def again(project, name):
     runner = project.runner()
-    shutil.rmtree(folder := project.root / runner.step(name).output)
+    shutil.rmtree(project.root / runner.step(name).output)
     started = time.monotonic()
     runner.run(runner.step(name))
-    return round(time.monotonic() - started, 1), hash_content(folder)
+    return round(time.monotonic() - started, 1)
+
+
+def made(project):
+    folders = (CACHE, *(project.runner().step(name).output for name in TIMED))
+    return [hash_content(project.root / folder) for folder in folders]
 
 
 def measure(project):
-    for file in sorted((project.root / CACHE).iterdir())[:600]:
+    for file in sorted((project.root / CACHE).iterdir())[:400]:
         file.unlink()
     again(project, "features")
     shutil.rmtree(project.root / CACHE)
-    seconds, hashes = zip(*(again(project, name) for name in TIMED), strict=True)
-    return dict(zip(TIMED, seconds, strict=True)), (*hashes, hash_content(project.root / CACHE))
+    return {name: again(project, name) for name in TIMED}
 
 
 def main():
@@ -59,13 +63,11 @@ def main():
         redis = ("--bind", "127.0.0.1", "--requirepass", os.environ[PASSWORD], "--dir", scratch)
         start(stack, "redis-server", "--port", port, *redis)
         project.make(TIMED[-1])
-        alone, local = measure(project)
-        results = {"views": len(os.listdir(project.root / CACHE)), "alone": alone}
+        local, results = made(project), {"views": len(os.listdir(project.root / CACHE))}
         project.configure({"compute.broker": f"redis://127.0.0.1:{port}/0"})
         for name in ("one worker", "two workers"):
             start(stack, COMMAND, "-C", project.root, "worker")
-            seconds, hashes = measure(project)
-            results[name] = seconds | {"as alone": hashes == local}
+            results[name] = measure(project) | {"as without workers": made(project) == local}
     save(results, HERE / "results" / "workers.json")
 
 
