@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from helpers import SKELETON, generators
 from hypothesis import given
+from skimage import feature
 
 from posewright.data.poses import poses_of
 from posewright.models.heatmaps import Peaks
@@ -17,7 +18,7 @@ from posewright.selection.decisions import (
     kept_poses,
     with_clusters,
 )
-from posewright.selection.features import part_windows, relations
+from posewright.selection.features import hog, part_windows, relations
 from posewright.selection.outliers import Prior, find_outliers, log_marginal, score_weights
 from posewright.selection.svm import fit_svm, jitter, margins
 from posewright.steps.labelling import next_state
@@ -51,6 +52,13 @@ def test_relations_of_a_right_triangle():
     assert distances[0] == pytest.approx([1, 0.75, 1.25])
     assert np.degrees(orientations[0]) == pytest.approx([0, 90, 143.13], abs=0.01)
     assert sorted(np.degrees(angles[0])) == pytest.approx([36.87, 53.13, 90], abs=0.01)
+
+
+@given(generators)
+def test_hog_is_that_of_scikit_image(rng):
+    square = rng.integers(0, rng.choice([2, 256]), (40, 40, 3), np.uint8)
+    theirs = feature.hog(square, feature_vector=False, channel_axis=-1)
+    np.testing.assert_allclose(hog(square), theirs.reshape(3, 3, 81), atol=1e-5)
 
 
 def test_part_windows_see_what_is_at_each_joint():

@@ -1,11 +1,11 @@
 """The pose representation of Ukita and Uematsu: relations between joints, and HOG around them."""
 
 import math
-from functools import cache
+from functools import cache, reduce
 from itertools import combinations, islice
 
 import numpy as np
-from skimage.feature import hog
+from numpy.lib.stride_tricks import sliding_window_view
 
 from posewright.data.poses import Array, Poses, known
 from posewright.models.views import PLAIN, render_views, to_frame
@@ -14,7 +14,7 @@ MAX_TRIPLES = 1200
 """A skeleton of more than 20 joints uses an evenly spaced choice of its triples."""
 AT_ONCE = 5000
 """The features of no more poses than this are in memory together."""
-_HOG_VIEW, _HOG_CELL, _WINDOW_CELLS = 144, 8, 3
+_HOG_VIEW, _HOG_CELL, _WINDOW_CELLS, _ORIENTATIONS = 144, 8, 3, 9
 
 
 def relations(poses: Poses) -> tuple[Array, Array, Array]:
@@ -75,21 +75,39 @@ def _choices(joints: int) -> tuple[Array, Array]:
     return pairs, np.array(triples, dtype=int).reshape(-1, 3)
 
 
+def hog(square: Array) -> Array:
+    """(rows, columns, 81) blocks with the L2-Hys norm: scikit-image's, several times as fast."""
+    colours, count = (
+        square.transpose(2, 0, 1).astype(np.float32, order="C"),
+        len(square) // _HOG_CELL,
+    )
+    down, across = np.zeros((2, *colours.shape), np.float32)
+    down[:, 1:-1] = colours[:, 2:] - colours[:, :-2]
+    across[:, :, 1:-1] = colours[:, :, 2:] - colours[:, :, :-2]
+    gradients = np.stack([down**2 + across**2, down, across], axis=1)
+    energy, down, across = reduce(lambda a, b: np.where(b[0] > a[0], b, a), gradients)
+    bins = np.floor(np.degrees(np.arctan2(down, across, dtype=float)) / (180 / _ORIENTATIONS))
+    cell = np.arange(len(square)) // _HOG_CELL
+    places = (cell[:, None] * count + cell) * _ORIENTATIONS + bins.astype(int) % _ORIENTATIONS
+    votes = np.bincount(places.ravel(), np.sqrt(energy).ravel(), count**2 * _ORIENTATIONS)
+    cells = votes.astype(np.float32).reshape(count, count, -1) / _HOG_CELL**2
+    blocks = sliding_window_view(cells, (_WINDOW_CELLS, _WINDOW_CELLS, _ORIENTATIONS))
+    return _unit(_unit(blocks.reshape(*blocks.shape[:2], -1)).clip(max=0.2))
+
+
+def _unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True) + 1e-10))
+
+
 def part_windows(image: Array, box: Array, poses: Poses) -> Array:
     """(poses, joints * 81) HOG of a window, a sixth of the frame wide, around each joint.
 
     As in a part model, HOG is computed once for the image and windows snap to its cells.
     """
-    blocks = hog(
-        render_views(image, box, [PLAIN], _HOG_VIEW)[0],
-        pixels_per_cell=(_HOG_CELL, _HOG_CELL),
-        cells_per_block=(_WINDOW_CELLS, _WINDOW_CELLS),
-        feature_vector=False,
-        channel_axis=-1,
-    )
+    blocks = hog(render_views(image, box, [PLAIN], _HOG_VIEW)[0])
     cells = (np.nan_to_num(to_frame(poses, box)) + 1) / 2 * _HOG_VIEW // _HOG_CELL
     block = (cells.astype(int) - _WINDOW_CELLS // 2).clip(0, len(blocks) - 1)
-    windows = blocks[block[..., 1], block[..., 0]].astype(np.float32)
+    windows = blocks[block[..., 1], block[..., 0]]
     windows[~known(poses)] = np.nan
     return np.asarray(windows.reshape(len(poses), -1))
 
