@@ -76,18 +76,15 @@ def _choices(joints: int) -> tuple[Array, Array]:
 
 
 def hog(square: Array) -> Array:
-    """(rows, columns, 81) blocks with the L2-Hys norm: scikit-image's, several times as fast."""
-    colours, count = (
-        square.transpose(2, 0, 1).astype(np.float32, order="C"),
-        len(square) // _HOG_CELL,
-    )
+    """(rows, columns, 81) blocks with the L2-Hys norm: scikit-image's, without its loops."""
+    colours = square.transpose(2, 0, 1).astype(np.float32, order="C")
     down, across = np.zeros((2, *colours.shape), np.float32)
     down[:, 1:-1] = colours[:, 2:] - colours[:, :-2]
     across[:, :, 1:-1] = colours[:, :, 2:] - colours[:, :, :-2]
     gradients = np.stack([down**2 + across**2, down, across], axis=1)
     energy, down, across = reduce(lambda a, b: np.where(b[0] > a[0], b, a), gradients)
     bins = np.floor(np.degrees(np.arctan2(down, across, dtype=float)) / (180 / _ORIENTATIONS))
-    cell = np.arange(len(square)) // _HOG_CELL
+    cell, count = np.arange(len(square)) // _HOG_CELL, len(square) // _HOG_CELL
     places = (cell[:, None] * count + cell) * _ORIENTATIONS + bins.astype(int) % _ORIENTATIONS
     votes = np.bincount(places.ravel(), np.sqrt(energy).ravel(), count**2 * _ORIENTATIONS)
     cells = votes.astype(np.float32).reshape(count, count, -1) / _HOG_CELL**2
