@@ -1,10 +1,12 @@
 """Parsing the command line, and printing a result or a mistake."""
 
 import argparse
+import atexit
 import gc
 import io
 import json
 import logging
+import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -16,10 +18,17 @@ from posewright.web import PAGES_PORT
 
 
 def program() -> None:
-    """As a process, in which collecting PyTorch's million objects again and again takes seconds."""
+    """As a process, in which collecting and freeing PyTorch's million objects takes seconds."""
     gc.set_threshold(200_000)
+    status = None
+
+    @atexit.register  # first, so that it runs last
+    def leave() -> None:
+        if status is not None:
+            sys.stdout.flush()
+            os._exit(status)
+
     status = main()
-    gc.freeze()
     sys.exit(status)
 
 
