@@ -103,14 +103,14 @@ final:
   block_rate: 5e-05       # Peak learning rate of those blocks.
 
 student:
-  backbone: timm/resnet18.a1_in1k # A timm convolutional network on the Hugging Face hub.
+  backbone: timm/convnext_atto.d2_in1k # A timm convolutional network on the Hugging Face hub.
   weights: null           # A local safetensors file to use in place of the download.
   image_size: 96          # Side of the square that it sees, in pixels.
   stages: 2               # Of its head.
   steps: 1500             # Optimiser steps; a small project does fewer.
   batch_size: 16          # Views in a step.
   learning_rate: 0.004    # Peak for the head.
-  backbone_rate: 0.002    # Peak for the backbone.
+  backbone_rate: 0.001    # Peak for the backbone.
 
 budget:
   minutes: null           # A run from nothing should take at most this long, with fewer steps and views if need be.

@@ -41,6 +41,8 @@ TINY = {
     "retraining.steps": 10,
     "retraining.stop": False,
     "final.steps": 180,
+    "student.backbone": "timm/resnet18.a1_in1k",
+    "student.backbone_rate": 2e-3,
     "student.image_size": 64,
     "student.stages": 1,
     "student.steps": 150,

@@ -119,7 +119,7 @@ class FinalParams(Section):
 
 
 class StudentParams(Section):
-    backbone: str = "timm/resnet18.a1_in1k"
+    backbone: str = "timm/convnext_atto.d2_in1k"
     """A timm convolutional network on the Hugging Face hub."""
     weights: str | None = None
     """A local safetensors file to use in place of the download."""
@@ -133,7 +133,7 @@ class StudentParams(Section):
     """Views in a step."""
     learning_rate: float = Field(default=4e-3, gt=0, le=1)
     """Peak for the head."""
-    backbone_rate: float = Field(default=2e-3, gt=0, le=1)
+    backbone_rate: float = Field(default=1e-3, gt=0, le=1)
     """Peak for the backbone."""
 
 
