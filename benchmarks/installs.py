@@ -13,10 +13,18 @@ import time
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
-from running import HERE, save
+from running import HERE, UV, save
 
 URL = f"git+{HERE.resolve().parent.as_uri()}"
-SHORT = ("training.steps=100", "retraining.steps=30", "final.steps=200", "render.weak=60")
+SHORT = (
+    "training.steps=60",
+    "max_rounds=1",
+    "retraining.steps=20",
+    "final.steps=100",
+    "features.views=2",
+    "render.weak=30",
+    "render.test=10",
+)
 
 
 def run(*command, folder):
@@ -25,7 +33,7 @@ def run(*command, folder):
 
 def install(source, folder):
     run(sys.executable, "-m", "venv", "env", folder=folder)
-    run("env/bin/pip", "install", "--quiet", source, folder=folder)
+    run(UV, "pip", "install", "--quiet", "--python", "env/bin/python", source, folder=folder)
     files = (file for file in (folder / "env").rglob("*") if file.is_file())
     return round(sum(file.stat().st_size for file in files) / 1e6)
 

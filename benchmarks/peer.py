@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from running import COMMAND, HERE, load, paired_difference, posewright, save
+from running import HERE, UV, load, paired_difference, posewright, save
 
 EPOCHS = 44  # about 30 CPU-minutes
 DEFAULT = HERE / "results" / "efficiency" / "default-0.json"
@@ -26,9 +26,8 @@ def trained_peer(lsp, work, epochs):
     folder, python = work / f"deeplabcut-{epochs}", work / "deeplabcut-env" / "bin" / "python"
     command = [python, HERE / "deeplabcut_peer.py", lsp, folder]
     if not (folder / f"epoch-{epochs}.csv").exists():
-        uv = COMMAND.with_name("uv")
         subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-        subprocess.run([uv, "pip", "install", "--python", python, "deeplabcut==3.0.2"], check=True)
+        subprocess.run([UV, "pip", "install", "--python", python, "deeplabcut==3.0.2"], check=True)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         subprocess.run([*command, str(epochs)], check=True)

@@ -14,6 +14,7 @@ from posewright.steps.scoring import pair_up
 
 HERE = Path(__file__).parent
 COMMAND = Path(sys.executable).with_name("posewright")
+UV = COMMAND.with_name("uv")
 
 
 def posewright(*arguments):

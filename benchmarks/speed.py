@@ -35,7 +35,7 @@ def main():
         "scale": lambda: [],
         "interfaces": lambda: [data, small, large],
         "auditing": lambda: [small],
-        "workers": lambda: [large],
+        "workers": lambda: [small],
         "orchestration": lambda: [data],
         "guard": lambda: [data],
         "highlights": lambda: [data, has_run(yoga_project(data, WORK / "yoga"))],
