@@ -8,7 +8,7 @@ import json
 import logging
 import os
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 from posewright.data.roles import ROLES
@@ -25,7 +25,6 @@ def program() -> None:
     @atexit.register  # first, so that it runs last
     def leave() -> None:
         if status is not None:
-            sys.stdout.flush()
             os._exit(status)
 
     status = main()
@@ -56,7 +55,8 @@ def main(argv: list[str] | None = None) -> int:
         log.handlers.clear()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # file names can hold any byte
-    print(json.dumps(result, allow_nan=False, default=str) if args.json else text)
+    with suppress(BrokenPipeError):  # as after `| head`
+        print(json.dumps(result, allow_nan=False, default=str) if args.json else text, flush=True)
     return 0
 
 
