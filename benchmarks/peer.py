@@ -24,7 +24,8 @@ DEFAULT = HERE / "results" / "efficiency" / "default-0.json"
 def trained_peer(lsp, work, epochs):
     """Its folder, and the command that runs it, but for the last argument."""
     folder, python = work / f"deeplabcut-{epochs}", work / "deeplabcut-env" / "bin" / "python"
-    command = [python, HERE / "deeplabcut_peer.py", lsp, folder]
+    # With -P, or tables.py would hide PyTables.
+    command = [python, "-P", HERE / "deeplabcut_peer.py", lsp, folder]
     if not (folder / f"epoch-{epochs}.csv").exists():
         subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
         subprocess.run([UV, "pip", "install", "--python", python, "deeplabcut==3.0.2"], check=True)
