@@ -33,7 +33,7 @@ def run(*command, folder):
 
 def install(source, folder):
     run(sys.executable, "-m", "venv", "env", folder=folder)
-    run(UV, "pip", "install", "--quiet", "--python", "env/bin/python", source, folder=folder)
+    run(UV, "pip", "install", "--compile", "--python", "env/bin/python", source, folder=folder)
     files = (file for file in (folder / "env").rglob("*") if file.is_file())
     return round(sum(file.stat().st_size for file in files) / 1e6)
 

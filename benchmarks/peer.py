@@ -28,7 +28,9 @@ def trained_peer(lsp, work, epochs):
     command = [python, "-P", HERE / "deeplabcut_peer.py", lsp, folder]
     if not (folder / f"epoch-{epochs}.csv").exists():
         subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-        subprocess.run([UV, "pip", "install", "--python", python, "deeplabcut==3.0.2"], check=True)
+        subprocess.run(
+            [UV, "pip", "install", "--compile", "--python", python, "deeplabcut==3.0.2"], check=True
+        )
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         subprocess.run([*command, str(epochs)], check=True)

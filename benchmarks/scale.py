@@ -89,7 +89,7 @@ def rehearse(project, kind, folder):
 
 def selection(work):
     project = Project.open(work / "figures-1000")
-    project.run()
+    posewright("-C", project.root, "run")  # apart, as a child's peak memory starts at its parent's
     output = project.runner().step("round_1_candidates").output
     with (
         tempfile.TemporaryDirectory() as scratch,
