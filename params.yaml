@@ -19,6 +19,7 @@ frames:
 subjects:
   finder: whole           # Without a box: the detector's people or animals, a learned finder, or the whole image. quick is auto, but takes the whole image wherever the labelled subjects fill theirs.
   detector: facebook/detr-resnet-50 # A DETR with COCO's classes: its name on the Hugging Face hub, or a local folder.
+  side: 512               # It sees at most as many pixels as a square of this side. Fewer miss small subjects.
 
 encoder:
   name: timm/vit_small_patch14_dinov2.lvd142m # A timm vision transformer on the Hugging Face hub.
@@ -33,6 +34,8 @@ features:
   cache_gb: 20.0          # Cap on the cache. Above it each image gets fewer views.
 
 head:
+  kind: heatmap           # heatmap attends to the whole body; tree scores each joint locally, and adds springs.
+  springs: 0.3            # tree: the weight of the springs, against the joints' own scores.
   stages: 2               # Stages; each refines the heatmaps of the one before.
   width: 128              # Channels of each stage.
 

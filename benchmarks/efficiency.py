@@ -4,7 +4,7 @@
 
 Each run goes through the `posewright` command and is saved in `results/efficiency/` when it ends.
 Saved runs are passed over, and a killed one resumes. All share one cache, so only the first is
-timed from nothing. `tables.py` compares them.
+timed from nothing. `comparisons.py` compares them.
 """
 
 import argparse
@@ -84,16 +84,20 @@ def with_wrong_tags(data, file):
     return file
 
 
+def create(project, case, seed, data):
+    shutil.rmtree(project, ignore_errors=True)
+    posewright("init", project, "--preset", case.preset, "--set", f"seed={seed}")
+    work, wrong = project.parent, case.data == "wrong-tags"
+    tags = ["--actions", with_wrong_tags(data, work / "tags.csv")] if wrong else []
+    for name, role, span in DATA[case.data]:
+        options = ["--range", span, *tags] if span else []
+        posewright("-C", project, "add", source(name, data, work), "--as", role, *options)
+
+
 def set_up(case, seed, data, work):
     project = work / f"{case.data}-{case.preset}-{seed}"
     if not (project / "start.yaml").exists():
-        shutil.rmtree(project, ignore_errors=True)
-        posewright("init", project, "--preset", case.preset, "--set", f"seed={seed}")
-        wrong = case.data == "wrong-tags"
-        tags = ["--actions", with_wrong_tags(data, work / "tags.csv")] if wrong else []
-        for name, role, span in DATA[case.data]:
-            options = ["--range", span, *tags] if span else []
-            posewright("-C", project, "add", source(name, data, work), "--as", role, *options)
+        create(project, case, seed, data)
         (work / "features").mkdir(exist_ok=True)
         (project / ".posewright" / "features").symlink_to((work / "features").resolve())
         for found in sorted(work.glob("*/.posewright/found.parquet"), key=os.path.getsize)[-1:]:

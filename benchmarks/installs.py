@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
-from running import HERE, UV, save
+from running import HERE, new_environment, save
 
 URL = f"git+{HERE.resolve().parent.as_uri()}"
 SHORT = (
@@ -32,8 +32,7 @@ def run(*command, folder):
 
 
 def install(source, folder):
-    run(sys.executable, "-m", "venv", "env", folder=folder)
-    run(UV, "pip", "install", "--compile", "--python", "env/bin/python", source, folder=folder)
+    new_environment(folder / "env", source)
     files = (file for file in (folder / "env").rglob("*") if file.is_file())
     return round(sum(file.stat().st_size for file in files) / 1e6)
 

@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 from efficiency import Case, measure, set_up
-from running import HERE, interval, load, save
+from running import HERE, load, save
 
 from posewright import Project
 from posewright.data.formats import read_dataset
+from posewright.evaluation.intervals import mean_gain
 
 LABELS = 100
 
@@ -62,7 +63,7 @@ def main():
         )
         print(name, *(run["pck"] for run in runs))
     gains = right["queue"] - right["random"]
-    print("queue minus random: {:+.2f} ± {:.2f}".format(*interval(gains, np.full(len(gains), 14))))
+    print("queue minus random: {:+.2f} ± {:.2f}".format(*mean_gain(gains, np.full(len(gains), 14))))
 
 
 if __name__ == "__main__":

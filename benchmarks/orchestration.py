@@ -7,7 +7,6 @@ Python, Dagster, hashing, DVC and git are the rest, with importing PyTorch and l
 """
 
 import argparse
-import shutil
 import subprocess
 import sys
 import time
@@ -37,17 +36,14 @@ def through_dagster(folder):
 
 
 def main():
-    from efficiency import PROTOCOL
-    from running import HERE, posewright, save
+    from efficiency import Case, create
+    from running import HERE, save
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, default=HERE / "work")
     args = parser.parse_args()
-    shutil.rmtree(folder := args.work.resolve() / "lsp-fast", ignore_errors=True)
-    posewright("init", folder, "--preset", "fast")
-    for name, role, span in PROTOCOL:
-        posewright("-C", folder, "add", args.data / name, "--as", role, "--range", span)
+    create(folder := args.work.resolve() / "lsp-fast", Case(preset="fast"), 0, args.data)
     program = f"import orchestration; orchestration.through_dagster({str(folder)!r})"
     started = time.monotonic()
     steps = float(subprocess.check_output([sys.executable, "-c", program], cwd=HERE))

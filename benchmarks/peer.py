@@ -11,11 +11,10 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from running import HERE, UV, load, paired_difference, posewright, save
+from running import HERE, load, new_environment, paired_difference, posewright, save
 
 EPOCHS = 44  # about 30 CPU-minutes
 DEFAULT = HERE / "results" / "efficiency" / "default-0.json"
@@ -24,13 +23,9 @@ DEFAULT = HERE / "results" / "efficiency" / "default-0.json"
 def trained_peer(lsp, work, epochs):
     """Its folder, and the command that runs it, but for the last argument."""
     folder, python = work / f"deeplabcut-{epochs}", work / "deeplabcut-env" / "bin" / "python"
-    # With -P, or tables.py would hide PyTables.
-    command = [python, "-P", HERE / "deeplabcut_peer.py", lsp, folder]
+    command = [python, HERE / "deeplabcut_peer.py", lsp, folder]
     if not (folder / f"epoch-{epochs}.csv").exists():
-        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-        subprocess.run(
-            [UV, "pip", "install", "--compile", "--python", python, "deeplabcut==3.0.2"], check=True
-        )
+        new_environment(python.parents[1], "deeplabcut==3.0.2")
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         subprocess.run([*command, str(epochs)], check=True)

@@ -7,14 +7,12 @@ import sys
 import time
 from pathlib import Path
 
-import numpy as np
-
+from posewright.evaluation.intervals import paired_gain
 from posewright.evaluation.metrics import joint_hits
 from posewright.steps.scoring import pair_up
 
 HERE = Path(__file__).parent
 COMMAND = Path(sys.executable).with_name("posewright")
-UV = COMMAND.with_name("uv")
 
 
 def posewright(*arguments):
@@ -36,19 +34,17 @@ def measured(command):
     return output, {name: round(value, 2) for name, value in cost.items()}
 
 
+def new_environment(folder, package):
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    python, uv = folder / "bin" / "python", COMMAND.with_name("uv")
+    subprocess.run([uv, "pip", "install", "--compile", "--python", python, package], check=True)
+
+
 def paired_difference(truth, first, second):
     """PCK of `first` minus `second`, and the half-width of its 95% interval over subjects."""
     pairs = [pair_up(truth, file) for file in (first, second)]
     hits = [joint_hits(one.predicted, one.truth, one.skeleton) for one in pairs]
-    gains, counts = np.nansum(hits[0] - hits[1], axis=1), np.isfinite(hits[0]).sum(axis=1)
-    return interval(gains, counts)
-
-
-def interval(gains, counts):
-    """From each subject's gain in right joints, and its number of joints."""
-    mean = gains.sum() / counts.sum()
-    error = np.linalg.norm(gains - mean * counts) / counts.sum()
-    return [round(100 * mean, 2), round(196 * error, 2)]
+    return [round(value, 2) for value in paired_gain(*hits)]
 
 
 def load(file):

@@ -9,7 +9,14 @@ from pycocotools.cocoeval import COCOeval
 
 from posewright.data.formats import human
 from posewright.data.skeleton import Skeleton
-from posewright.evaluation.metrics import pck, pckh, precision, strict_pcp, whole_pose_precision
+from posewright.evaluation.metrics import (
+    pck,
+    pckh_hits,
+    percent,
+    precision,
+    strict_pcp,
+    whole_pose_hits,
+)
 
 
 @pytest.fixture
@@ -54,7 +61,7 @@ def test_precision_counts_only_kept_joints(truth):
 def test_one_wrong_limb_spoils_a_whole_pose(truth):
     off = truth.copy()
     off[0, JOINTS.index("right_ankle")] += (0, 11)  # its shin is 20 long
-    assert whole_pose_precision(np.concatenate([truth, off]), truth[[0, 0]], SKELETON) == 50
+    assert whole_pose_hits(np.concatenate([truth, off]), truth[[0, 0]], SKELETON).tolist() == [1, 0]
 
 
 @given(generators)
@@ -78,9 +85,9 @@ def test_published_predictions_get_their_published_score(cli, real_data):
 
 def test_pckh_takes_the_given_head_size_or_else_the_head_segment(truth):
     off = truth + np.array([0, 11])  # neck to head top is 20
-    assert pckh(off, truth, SKELETON, np.array([np.nan])) == 0
-    assert pckh(off, truth, SKELETON, np.array([22.0])) == 100
-    assert pckh(truth[:, :2], truth[:, :2], Skeleton(joints=("a", "b")), np.array([np.nan])) is None
+    assert percent(pckh_hits(off, truth, SKELETON)) == 0
+    assert percent(pckh_hits(off, truth, SKELETON, np.array([22.0]))) == 100
+    assert percent(pckh_hits(truth[:, :2], truth[:, :2], Skeleton(joints=("a", "b")))) is None
 
 
 def test_strict_pcp_counts_a_missing_prediction_but_not_a_missing_label(truth):

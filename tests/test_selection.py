@@ -58,7 +58,9 @@ def test_relations_of_a_right_triangle():
 def test_hog_is_that_of_scikit_image(rng):
     square = rng.integers(0, rng.choice([2, 256]), (40, 40, 3), np.uint8)
     theirs = feature.hog(square, feature_vector=False, channel_axis=-1)
-    np.testing.assert_allclose(hog(square), theirs.reshape(3, 3, 81), atol=1e-5)
+    np.testing.assert_allclose(
+        hog(square, *np.indices((3, 3))), theirs.reshape(3, 3, 81), atol=1e-5
+    )
 
 
 def test_part_windows_see_what_is_at_each_joint():

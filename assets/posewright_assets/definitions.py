@@ -9,6 +9,7 @@ from posewright_assets.assets import project_assets
 from posewright_assets.automation import inbox_sensor, retraining_schedule
 from posewright_assets.resources import project_resource
 from posewright_assets.sensors import outside_runs_sensor
+from posewright_assets.study import study_job
 from posewright_assets.tuning import TUNE, tuning
 
 _LOOP = dg.define_asset_job(
@@ -25,7 +26,7 @@ def project_definitions(project: Project) -> dg.Definitions:
     inbox = [] if project.params.render else [inbox_sensor(project, _LOOP.name)]
     return dg.Definitions(
         assets=[*project_assets(project.runner()), tuning],
-        jobs=[_LOOP, _DISTIL, TUNE],
+        jobs=[_LOOP, _DISTIL, TUNE, study_job],
         schedules=[retraining_schedule(project, _LOOP.name)],
         sensors=[outside_runs_sensor(project), *inbox],
         resources={"params": project_resource(project)},

@@ -51,6 +51,8 @@ class SubjectParams(Section):
     quick is auto, but takes the whole image wherever the labelled subjects fill theirs."""
     detector: str = "facebook/detr-resnet-50"
     """A DETR with COCO's classes: its name on the Hugging Face hub, or a local folder."""
+    side: int = Field(default=512, ge=64, le=1344)
+    """It sees at most as many pixels as a square of this side. Fewer miss small subjects."""
 
 
 class EncoderParams(Section):
@@ -77,6 +79,10 @@ class FeatureParams(Section):
 
 
 class HeadParams(Section):
+    kind: Literal["heatmap", "tree"] = "heatmap"
+    """heatmap attends to the whole body; tree scores each joint locally, and adds springs."""
+    springs: float = Field(default=0.3, ge=0, le=10)
+    """tree: the weight of the springs, against the joints' own scores."""
     stages: int = Field(default=2, ge=1, le=8)
     """Stages; each refines the heatmaps of the one before."""
     width: int = Field(default=128, ge=64, le=1024, multiple_of=64)

@@ -20,6 +20,13 @@ RECIPES: dict[str, dict[str, Any]] = {
     }.items()
 }
 
+STUDY_SOURCES = {
+    "lsp": "Leeds Sports Pose",
+    "backgrounds": "images without people",
+    "extended": "LSP extended",
+    "mpii": "MPII Human Pose",
+    "coco": "COCO's people",
+}
 TRIALS = 12
 """Of `tune`, unless it is given another number."""
 SMALL_ENCODER = "timm/vit_small_patch14_dinov2.lvd142m"

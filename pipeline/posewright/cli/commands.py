@@ -31,9 +31,16 @@ def demo(args: Namespace) -> Result:
 
 def init(args: Namespace) -> Result:
     folder = args.project / args.folder
-    project = Project.create(folder, {"recipe": args.recipe} | _settings(args), args.preset)
+    chosen = {"recipe": args.recipe, "head.kind": args.model}
+    project = Project.create(folder, chosen | _settings(args), args.preset)
     hint = f"posewright -C {shlex.quote(str(folder))} add PATH --as labelled"
     return {"project": str(project.root)}, f"Made a project in {folder}. Next: {hint}"
+
+
+def study(args: Namespace) -> Result:
+    from posewright.cli.study import run_study
+
+    return run_study(args, _settings(args))
 
 
 def add(args: Namespace) -> Result:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from posewright.data.roles import ROLES
 from posewright.errors import UserError
-from posewright.presets import PRESETS, RECIPES, TRIALS
+from posewright.presets import PRESETS, RECIPES, STUDY_SOURCES, TRIALS
 from posewright.web import PAGES_PORT
 
 
@@ -89,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
     init = command("init", "make a new project, under git and DVC")
     init.add_argument("folder", type=Path, metavar="DIR")
     init.add_argument("--recipe", choices=list(RECIPES), default="default")
-    init.add_argument("--model", choices=["heatmap"], default="heatmap")
+    init.add_argument("--model", choices=["heatmap", "tree"], default="heatmap")
     init.add_argument("--preset", choices=list(PRESETS), default="default")
     settable(init)
 
@@ -109,6 +109,15 @@ def _parser() -> argparse.ArgumentParser:
 
     tune = command("tune", "search for better parameters on the validation samples")
     tune.add_argument("--trials", type=int, default=TRIALS, help="in all, with those on record")
+
+    study = command("study", "run every experiment of Ukita and Uematsu, and write a report")
+    study.add_argument("folder", nargs="?", type=Path, default="posewright-study", metavar="DIR")
+    for name, what in STUDY_SOURCES.items():
+        study.add_argument(f"--{name}", type=Path, metavar="PATH", help=what)
+    trial = "a few images and steps, to try it out"
+    study.add_argument("--quick", action=argparse.BooleanOptionalAction, help=trial)
+    study.add_argument("--workers", type=int, help="runs at a time; default: the cores, up to 4")
+    settable(study)
 
     command("status", "show where the project stands")
 

@@ -24,3 +24,15 @@ def share_interval(right: Array, counts: Array) -> tuple[float, float, float]:
     low = beta.ppf(0.025, good, bad + 1) if good else 0
     high = beta.ppf(0.975, good + 1, bad) if bad else 1
     return share, float(low), float(high)
+
+
+def paired_gain(hits: Array, others: Array) -> tuple[float, float]:
+    """PCK of (samples, joints) `hits` less that of `others`, and half of its 95% interval."""
+    return mean_gain(np.nansum(hits - others, axis=1), np.isfinite(hits).sum(axis=1))
+
+
+def mean_gain(gains: Array, counts: Array) -> tuple[float, float]:
+    """The same, from each sample's gain in right joints and its number of joints."""
+    mean = gains.sum() / max(counts.sum(), 1)
+    error = np.linalg.norm(gains - mean * counts) / max(counts.sum(), 1)
+    return float(100 * mean), float(100 * norm.ppf(0.975) * error)

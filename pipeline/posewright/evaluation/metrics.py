@@ -84,12 +84,15 @@ def pck_area(predicted: Poses, truth: Poses, skeleton: Skeleton) -> float | None
     return percent(1 - (errors / 0.3).clip(max=1))
 
 
-def pckh(predicted: Poses, truth: Poses, skeleton: Skeleton, heads: Array) -> float | None:
-    """Percent within half a head: its size in `heads`, or where that is NaN, neck to head top."""
+def pckh_hits(
+    predicted: Poses, truth: Poses, skeleton: Skeleton, heads: Array | None = None
+) -> Array:
+    """As `joint_hits`, within half a head: its size in `heads`, or else from neck to head top."""
+    heads = np.full(len(truth), np.nan) if heads is None else heads
     if skeleton.head:
         segment = np.linalg.norm(truth[:, skeleton.head[0]] - truth[:, skeleton.head[1]], axis=-1)
         heads = np.where(np.isnan(heads), segment, heads)
-    return percent(_within(predicted, truth, heads / 2))
+    return _within(predicted, truth, heads / 2)
 
 
 def strict_pcp(predicted: Poses, truth: Poses, skeleton: Skeleton) -> float | None:
@@ -124,14 +127,14 @@ def precision(kept: Poses, truth: Poses, skeleton: Skeleton) -> float | None:
     return percent(joint_hits(kept, truth, skeleton)[known(kept)])
 
 
-def whole_pose_precision(kept: Poses, truth: Poses, skeleton: Skeleton) -> float | None:
-    """Percent of poses with every limb right by strict PCP: both ends within half its length.
+def whole_pose_hits(kept: Poses, truth: Poses, skeleton: Skeleton) -> Array:
+    """(samples,) 1 if every limb is right by strict PCP: both ends within half its length.
 
-    This is the true positive of Ukita and Uematsu. Limbs that either pose lacks are passed over.
+    This is the true positive of Ukita and Uematsu. Limbs that either pose lacks are passed over,
+    and a pose without any is NaN.
     """
     errors, lengths = _limb_errors(kept, truth, skeleton)
-    right = np.asarray(~(errors > lengths / 2).any(axis=1))
-    return percent(right[np.isfinite(errors).any(axis=1)])
+    return np.where(np.isfinite(errors).any(axis=1), ~(errors > lengths / 2).any(axis=1), np.nan)
 
 
 def _limb_errors(predicted: Poses, truth: Poses, skeleton: Skeleton) -> tuple[Array, Array]:

@@ -33,8 +33,7 @@ CLASSES = {
     ),
 }
 _FILES = ("config.json", "model.safetensors")
-_SMALLEST, _LARGEST = 320, 512  # the side of a square with as many pixels as the network is shown
-_QUICK = 272
+_SMALLEST = 320  # the side of a square with as many pixels as the network is shown
 _STRIDE, _LONGEST = 32, 1344
 _MEAN, _STD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
 
@@ -71,11 +70,11 @@ class Detector:
             shutil.copyfile(self.folder / name, folder / name)
 
     @torch.no_grad()
-    def __call__(self, image: Array, quick: bool = False) -> tuple[Array, dict[str, Array]]:
+    def __call__(self, image: Array, largest: int) -> tuple[Array, dict[str, Array]]:
         """(100, 4) boxes, and for each kind in `CLASSES` the probability that each holds one."""
         size = np.array(image.shape[1::-1])
         side = np.sqrt(size.prod())
-        scale = np.clip(2 * side, *((_QUICK, _QUICK) if quick else (_SMALLEST, _LARGEST))) / side
+        scale = min(max(2 * side, _SMALLEST), largest) / side
         shown = ((size * scale / _STRIDE).round() * _STRIDE).clip(_STRIDE, _LONGEST).astype(int)
         image = cv2.resize(
             image, shown, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR

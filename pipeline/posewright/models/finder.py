@@ -19,6 +19,7 @@ from posewright.models.found import UNSEEN, UNSURE, Found
 from posewright.models.spotter import Spotter
 
 MAX_SUBJECTS = 100
+_QUICK_SIDE = 272
 _MARGIN = 0.03
 _MAIN, _OTHER, _SURE = 0.3, 0.8, 0.9  # probabilities
 _MIN_SIDE = 24  # pixels
@@ -32,6 +33,8 @@ class FinderCard(BaseModel):
 
     kind: Literal["people", "animals", "learned", "whole"]
     detector: str = ""
+    side: int = 512
+    """Of a square with the most pixels that it is shown."""
     window: float = 1
     """For a learned finder: the side of its windows, over the image's longer side."""
 
@@ -74,12 +77,13 @@ class Finder:
             return Found.whole(image)
         if self.spotter:
             return choose(*self.spotter.spot(image), size, kind)
-        boxes, scores = self.detector(image, quick)
+        side = min(self.card.side, _QUICK_SIDE) if quick else self.card.side
+        boxes, scores = self.detector(image, side)
         found = choose(boxes, scores[kind], size, kind)
         if 0 in found.doubt[:1] or (quick and len(found.boxes)):
             return found
         # A detector has seen few bodies upside down, and few that are drawn.
-        turned, more = self.detector(np.ascontiguousarray(image[::-1, ::-1]), quick)
+        turned, more = self.detector(np.ascontiguousarray(image[::-1, ::-1]), side)
         boxes = np.concatenate([boxes, np.tile(size, 2) - np.roll(turned, 2, axis=1)])
         found = choose(boxes, np.concatenate([scores[kind], more[kind]]), size, kind)
         return found if len(found.boxes) else Found.whole(image, UNSEEN)

@@ -1,4 +1,7 @@
-"""The multi-stage heatmap head (section 3.2 of Ukita and Uematsu), on any set of tokens."""
+"""The multi-stage heatmap head (section 3.2 of Ukita and Uematsu), on any set of tokens.
+
+Without attention, and with springs, it gives the unary scores of the tree model.
+"""
 
 from typing import NamedTuple
 
@@ -6,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from posewright.models.tree import Springs
 from posewright.params import HeadParams
 
 UPSCALE = 4
@@ -28,13 +32,17 @@ class Layout(NamedTuple):
 class Stage(nn.Module):
     """A convolution for the evidence near a joint, then attention for the rest of the body."""
 
-    def __init__(self, width: int, joints: int) -> None:
+    def __init__(self, width: int, joints: int, *, attends: bool) -> None:
         super().__init__()
-        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(4))
+        self.attends = attends
+        self.norms = nn.ModuleList(
+            nn.LayerNorm(width) if attends or place != 1 else nn.Identity() for place in range(4)
+        )
         self.near = nn.Linear(9 * width, width)
         self.mix = nn.Linear(width, width)
-        self.qkv = nn.Linear(width, 3 * width)
-        self.far = nn.Linear(width, width)
+        if attends:
+            self.qkv = nn.Linear(width, 3 * width)
+            self.far = nn.Linear(width, width)
         self.mlp = nn.Sequential(
             nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
         )
@@ -45,14 +53,19 @@ class Stage(nn.Module):
         rows = F.pad(self.norms[0](x).flatten(0, 1), (0, 0, 0, 1))
         near = self.near(rows.index_select(0, layout.neighbours).view(*x.shape[:2], -1))
         x = x + self.mix(F.gelu(near))
+        if self.attends:
+            x = x + self.far(self._attend(x, layout))
+        x = x + self.mlp(self.norms[2](x))
+        return x, self.out(self.norms[3](x))
+
+    def _attend(self, x: Tensor, layout: Layout) -> Tensor:
         qkv = self.qkv(self.norms[1](x)).unflatten(-1, (3, -1, _ATTENTION_HEAD))
         pair, value = qkv.permute(2, 0, 3, 1, 4).split(2)
         query, key = pair * layout.cos + pair.roll(_ATTENTION_HEAD // 2, -1) * layout.sin
         # Written out, since PyTorch's fused attention takes three times as long on a CPU in bf16.
         far = (query * _ATTENTION_HEAD**-0.5 @ key.mT).softmax(dim=-1) @ value[0]
-        x = x + self.far(far.transpose(1, 2).reshape(x.shape))
-        x = x + self.mlp(self.norms[2](x))
-        return x, self.out(self.norms[3](x))
+        joined: Tensor = far.transpose(1, 2).reshape(x.shape)
+        return joined
 
 
 class Head(nn.Module):
@@ -63,7 +76,10 @@ class Head(nn.Module):
         self.grid = grid
         self.project = nn.Linear(channels, params.width)
         self.position = nn.Linear(4 * _WAVES, params.width)
-        self.stages = nn.ModuleList(Stage(params.width, joints) for _ in range(params.stages))
+        self.springs = Springs(joints, params.springs) if params.kind == "tree" else None
+        self.stages = nn.ModuleList(
+            Stage(params.width, joints, attends=not self.springs) for _ in range(params.stages)
+        )
         self.feedback = nn.ModuleList(
             nn.Linear(joints, params.width) for _ in range(params.stages - 1)
         )

@@ -13,6 +13,7 @@ from posewright.data.skeleton import Skeleton
 from posewright.models.bank import FeatureBank, Seen, Subject
 from posewright.models.hardware import Hardware
 from posewright.models.head import Head, on_grid
+from posewright.models.tree import STATES, Springs
 from posewright.models.views import PLAIN_VIEWS, is_mirrored, to_image
 from posewright.progress import progress
 
@@ -77,9 +78,24 @@ def peak_tensors(heatmaps: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return points.reshape(*shape, 2), mass.reshape(shape)
 
 
-def best_poses(heatmaps: Tensor, boxes: Array) -> tuple[Poses, Array]:
+def ranked_peaks(heatmaps: Tensor, count: int, springs: Springs | None) -> Peaks:
+    """As `find_peaks`, on (..., joints, side, side). A tree has its states, its best pose first."""
+    if springs is None:
+        return find_peaks(heatmaps, count)
+    points, probability = find_peaks(heatmaps, STATES)
+    joints = np.arange(heatmaps.shape[-3])
+    for sample in np.ndindex(heatmaps.shape[:-3]):
+        best = springs.search(points[sample], probability[sample])[0]
+        for part in (points[sample], probability[sample]):
+            part[joints, 0], part[joints, best] = part[joints, best], part[joints, 0]
+    return Peaks(points, probability)
+
+
+def best_poses(
+    heatmaps: Tensor, boxes: Array, springs: Springs | None = None
+) -> tuple[Poses, Array]:
     """From (samples, views, stages, ...) heatmaps: poses in image pixels, and their confidence."""
-    peaks = find_peaks(heatmaps[:, :, -1].mean(dim=1), count=3)
+    peaks = ranked_peaks(heatmaps[:, :, -1].mean(dim=1), 3, springs)
     return to_image(peaks.points[:, :, 0], boxes), peaks.probability[:, :, 0]
 
 
@@ -100,6 +116,6 @@ def cached_poses(head: Head, bank: FeatureBank, subjects: list[Subject]) -> tupl
     """The poses and confidences that `Model.predict` would give, from cached features."""
     found = bytearray()
     for batch in cached_heatmaps(head, bank, subjects, PLAIN_VIEWS):
-        found += np.dstack(best_poses(*batch)).tobytes()
+        found += np.dstack(best_poses(*batch, head.springs)).tobytes()
     table = np.frombuffer(found, np.float64).reshape(-1, len(bank.skeleton.joints), 3)
     return table[..., :2], table[..., 2]

@@ -1,4 +1,4 @@
-"""The heatmap model: `model.json`, the head, the finder and, to stand alone, their bases."""
+"""A heatmap or tree model: `model.json`, the head, the finder and, to stand alone, their bases."""
 
 import hashlib
 from dataclasses import dataclass
@@ -123,7 +123,8 @@ class HeatmapModel(Model):
         views, boxes = [v for crop in crops for v in crop.views], np.stack([c.box for c in crops])
         seen = see(self.encoder, views, [pixels for crop in crops for pixels in crop.pixels])
         heatmaps = frame_heatmaps(self.head, seen, self.skeleton, self.encoder.hardware)
-        return boxes, np.dstack(best_poses(heatmaps.unflatten(0, (-1, PLAIN_VIEWS)), boxes))
+        found = best_poses(heatmaps.unflatten(0, (-1, PLAIN_VIEWS)), boxes, self.head.springs)
+        return boxes, np.dstack(found)
 
 
 def new_head(params: HeadParams, encoder: Encoder, skeleton: Skeleton, seed: int) -> Head:

@@ -4,25 +4,33 @@ import numpy as np
 
 from posewright.data.poses import Array, Poses
 from posewright.models.heatmaps import PEAK_RADIUS, Peaks
+from posewright.models.tree import Springs
 
 _FLOOR = 1e-12
 
 
-def search(peaks: Peaks, min_peak: float, limit: int) -> tuple[Poses, Array]:
+def search(
+    peaks: Peaks, min_peak: float, limit: int, springs: Springs | None = None
+) -> tuple[Poses, Array]:
     """One sample's candidates, best first, from its (stages, joints, peaks) maxima.
 
     Returns (candidates, joints, 2) points and (candidates, joints) probabilities. A pose's score
     is a product over its joints, so a beam as wide as `limit` finds exactly the best `limit` of
-    all combinations, at a cost that is linear in the number of joints.
+    all combinations, at a cost that is linear in the number of joints. With `springs`, the
+    tree searches.
     """
+    if springs:
+        points, probability = peaks.points[-1], peaks.probability[-1]
+        chosen = np.arange(len(points)), springs.search(points, probability, min_peak, limit)
+        return points[chosen], probability[chosen].clip(min=_FLOOR)
     points, probability = np.empty((1, 0, 2)), np.empty((1, 0))
     for joint in range(peaks.points.shape[1]):
         options, chances = _distinct(peaks.points[:, joint], peaks.probability[:, joint], min_peak)
         scores = np.log(probability).sum(axis=1)[:, None] + np.log(chances)
         best = np.argsort(-scores, axis=None, kind="stable")[:limit]
-        kept, chosen = np.unravel_index(best, scores.shape)
-        points = np.concatenate([points[kept], options[chosen, None]], axis=1)
-        probability = np.concatenate([probability[kept], chances[chosen, None]], axis=1)
+        kept, taken = np.unravel_index(best, scores.shape)
+        points = np.concatenate([points[kept], options[taken, None]], axis=1)
+        probability = np.concatenate([probability[kept], chances[taken, None]], axis=1)
     return points, probability
 
 

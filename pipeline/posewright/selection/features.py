@@ -75,8 +75,8 @@ def _choices(joints: int) -> tuple[Array, Array]:
     return pairs, np.array(triples, dtype=int).reshape(-1, 3)
 
 
-def hog(square: Array) -> Array:
-    """(rows, columns, 81) blocks with the L2-Hys norm: scikit-image's, without its loops."""
+def hog(square: Array, rows: Array, columns: Array) -> Array:
+    """(..., 81) blocks at these places, with the L2-Hys norm: scikit-image's, without its loops."""
     colours = square.transpose(2, 0, 1).astype(np.float32, order="C")
     down, across = np.zeros((2, *colours.shape), np.float32)
     down[:, 1:-1] = colours[:, 2:] - colours[:, :-2]
@@ -89,7 +89,8 @@ def hog(square: Array) -> Array:
     votes = np.bincount(places.ravel(), np.sqrt(energy).ravel(), count**2 * _ORIENTATIONS)
     cells = votes.astype(np.float32).reshape(count, count, -1) / _HOG_CELL**2
     blocks = sliding_window_view(cells, (_WINDOW_CELLS, _WINDOW_CELLS, _ORIENTATIONS))
-    return _unit(_unit(blocks.reshape(*blocks.shape[:2], -1)).clip(max=0.2))
+    chosen = blocks[rows, columns, 0]
+    return _unit(_unit(chosen.reshape(*chosen.shape[:-3], -1)).clip(max=0.2))
 
 
 def _unit(vectors: Array) -> Array:
@@ -101,10 +102,9 @@ def part_windows(image: Array, box: Array, poses: Poses) -> Array:
 
     As in a part model, HOG is computed once for the image and windows snap to its cells.
     """
-    blocks = hog(render_views(image, box, [PLAIN], _HOG_VIEW)[0])
     cells = (np.nan_to_num(to_frame(poses, box)) + 1) / 2 * _HOG_VIEW // _HOG_CELL
-    block = (cells.astype(int) - _WINDOW_CELLS // 2).clip(0, len(blocks) - 1)
-    windows = blocks[block[..., 1], block[..., 0]]
+    block = (cells.astype(int) - _WINDOW_CELLS // 2).clip(0, _HOG_VIEW // _HOG_CELL - _WINDOW_CELLS)
+    windows = hog(render_views(image, box, [PLAIN], _HOG_VIEW)[0], block[..., 1], block[..., 0])
     windows[~known(poses)] = np.nan
     return np.asarray(windows.reshape(len(poses), -1))
 

@@ -52,7 +52,7 @@ def fit_finder(task: Task) -> Summary:
         kind, facts = _try_detector(task, images, poses[largest], without_detector)
     finder = Finder(FinderCard(kind=kind), open_encoder(task), task.root)
     if kind in CLASSES:
-        finder.card.detector = params.detector
+        finder.card.detector, finder.card.side = params.detector, params.side
     elif kind == "learned":
         scenes = [
             Scene(task.images / image, sizes[rows[0]], boxes[rows])
@@ -70,13 +70,14 @@ def fit_finder(task: Task) -> Summary:
 
 
 def _without_poses(task: Task, images: list[str]) -> Summary:
-    kind: Any = task.params.subjects.finder
+    params = task.params.subjects
+    kind: Any = params.finder
     facts: dict[str, float] = {}
     if kind == "learned":
         raise UserError("subjects.finder: a finder is learned from labelled poses. Set it to auto.")
     if kind in ("auto", "quick"):
         kind, facts = _try_detector(task, images[:_TRIALS], None, "whole")
-    card = FinderCard(kind=kind, detector=task.params.subjects.detector * (kind in CLASSES))
+    card = FinderCard(kind=kind, detector=params.detector * (kind in CLASSES), side=params.side)
     Finder(card, open_encoder(task), task.root).save(task.out)
     return Summary(_MEANING[kind], {"finder": kind} | facts)
 
@@ -90,7 +91,7 @@ def _try_detector(
     framed = dict.fromkeys(CLASSES, 0)
     for row, image in enumerate(progress(images, "trying the detector")):
         pixels = read_image(task.images / image)
-        boxes, scores = detector(pixels)
+        boxes, scores = detector(pixels, task.params.subjects.side)
         for kind in CLASSES:
             found = choose(boxes, scores[kind], np.array(pixels.shape[1::-1]), kind).boxes
             fits = len(found) > 0 if poses is None else match_boxes(poses[[row]], found)[0] >= 0

@@ -105,7 +105,7 @@ def _found_in(task: Task, finder: Finder, images: list[str]) -> list[Found]:
     key = hash_value(
         [hash_content(task.inputs["finder"]), weights, hardware, code_version(Finder.__module__)]
     )
-    file, known = task.root / FOUND, {}
+    file, known = (task.root / FOUND).resolve(), {}  # a study's runs link to one
     if file.exists() and (stored := pd.read_parquet(file)).attrs.get("key") == key:
         known = dict(zip(stored["image"], stored["found"], strict=True))
     if new := [image for image in images if image not in known]:

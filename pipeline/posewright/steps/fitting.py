@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from posewright.data.poses import Poses, poses_of, with_poses
+from posewright.data.poses import BOX, Poses, poses_of, with_poses
 from posewright.evaluation.figures import curves
 from posewright.evaluation.metrics import pck, pck_area
 from posewright.models.bank import subjects_of
@@ -22,6 +22,7 @@ from posewright.models.heatmaps import cached_poses
 from posewright.models.model import Card, HeatmapModel, new_head
 from posewright.models.replicas import replicated
 from posewright.models.training import Examples, train_head
+from posewright.models.views import to_frame
 from posewright.params import FinalParams, TrainingParams
 from posewright.steps.encoding import open_bank
 from posewright.steps.step import Task
@@ -86,6 +87,11 @@ class Trainer:
         losses = train_head(
             head, bank, examples, card.training, self.seed, checkpoint=self._checkpoint()
         )
+        if head.springs:
+            framed = to_frame(examples.poses, rows[BOX].to_numpy(float))
+            if not parent:
+                head.springs.grow(framed, bank.skeleton)
+            head.springs.fit(framed, bank.skeleton)
         return Fitted(HeatmapModel(card, bank.encoder, head, self.finder), rows, losses)
 
     def tune_blocks(self, fitted: Fitted, params: FinalParams) -> None:

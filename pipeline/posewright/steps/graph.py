@@ -183,7 +183,7 @@ def _preparation(params: Params) -> list[Step]:
         Step(
             "initial_model",
             "training:train_initial_model",
-            "The heatmap model of round 0, trained on the labelled samples alone.",
+            "The pose model of round 0, trained on the labelled samples alone.",
             "initial",
             _TRAINING,
             ("seed", "head", "training"),

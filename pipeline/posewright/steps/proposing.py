@@ -10,7 +10,14 @@ from posewright.evaluation.metrics import joint_hits, percent, tolerances
 from posewright.models.action_models import ActionModels
 from posewright.models.bank import FeatureBank, subjects_of
 from posewright.models.hardware import Hardware
-from posewright.models.heatmaps import ALL_STAGES, Peaks, cached_heatmaps, cached_poses, find_peaks
+from posewright.models.heatmaps import (
+    ALL_STAGES,
+    LAST_STAGE,
+    Peaks,
+    cached_heatmaps,
+    cached_poses,
+    ranked_peaks,
+)
 from posewright.models.model import HeatmapModel
 from posewright.models.views import to_image
 from posewright.params import CandidateParams
@@ -86,27 +93,31 @@ def propose(
 ) -> pd.DataFrame:
     """One row for each candidate that the model in `folder` finds for the samples in `rows`.
 
-    `evidence` is the `heatmap_evidence` of the sample's first candidate, flattened.
+    Rows with a `witness` get the `heatmap_evidence` of their first candidate, as `evidence`.
     """
     model, skeleton = HeatmapModel.read(folder, bank.encoder), bank.skeleton
     poses, probabilities, evidence = [], [], []
     subjects, twins = subjects_of(rows), np.array(skeleton.flip_order)
-    for heatmaps, boxes in cached_heatmaps(model.head, bank, subjects, params.views, ALL_STAGES):
-        peaks = find_peaks(heatmaps.mean(dim=1), params.peaks)
-        last = Peaks(peaks.points[:, -1], peaks.probability[:, -1])
-        radii = tolerances(last.points[:, :, 0], skeleton, np.full(len(boxes), 2.0))
-        signs = heatmap_evidence(heatmaps[:, :, -1], last, radii, twins)
-        evidence += list(signs.reshape(len(boxes), -1))
+    springs, evident = model.head.springs, "witness" in rows
+    stages = LAST_STAGE if springs else ALL_STAGES
+    for heatmaps, boxes in cached_heatmaps(model.head, bank, subjects, params.views, stages):
+        peaks = ranked_peaks(heatmaps.mean(dim=1), params.peaks, springs)
+        if evident:
+            last = Peaks(peaks.points[:, -1], peaks.probability[:, -1])
+            radii = tolerances(last.points[:, :, 0], skeleton, np.full(len(boxes), 2.0))
+            signs = heatmap_evidence(heatmaps[:, :, -1], last, radii, twins)
+            evidence += list(signs.reshape(len(boxes), -1))
         for points, chances, box in zip(*peaks, boxes, strict=True):
-            found, probability = search(Peaks(points, chances), params.min_peak, params.per_sample)
+            found, probability = search(
+                Peaks(points, chances), params.min_peak, params.per_sample, springs
+            )
             poses.append(to_image(found, box))
             probabilities.append(probability)
     counts = [len(found) for found in poses]
     best = np.stack([each[0] for each in probabilities])
-    rows = rows.assign(
-        subject=model.card.is_subject(best, rows["doubt"].to_numpy()),
-        evidence=pd.Series(evidence, rows.index, dtype=object),
-    )
+    rows = rows.assign(subject=model.card.is_subject(best, rows["doubt"].to_numpy()))
+    if evident:
+        rows["evidence"] = pd.Series(evidence, rows.index, dtype=object)
     candidates = rows.iloc[np.repeat(np.arange(len(rows)), counts)].reset_index(drop=True)
     probability = np.concatenate(probabilities)
     return with_poses(candidates, np.concatenate(poses)).assign(

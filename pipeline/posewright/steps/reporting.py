@@ -7,10 +7,19 @@ import numpy as np
 import pandas as pd
 
 from posewright.data.matching import match_poses
-from posewright.data.poses import Array, Poses, as_column, known, poses_of, positions_by, stack
+from posewright.data.poses import (
+    Array,
+    Poses,
+    as_column,
+    known,
+    poses_of,
+    positions_by,
+    stack,
+    with_poses,
+)
 from posewright.data.skeleton import Skeleton
 from posewright.evaluation.figures import curves
-from posewright.evaluation.metrics import joint_hits, pck, percent, precision, whole_pose_precision
+from posewright.evaluation.metrics import joint_hits, pck, percent, precision, whole_pose_hits
 from posewright.models.action_models import GENERAL
 from posewright.models.bank import subjects_of
 from posewright.models.folder import VALIDATION
@@ -135,7 +144,7 @@ def _score_model(task: Task, folder: Path, sealed: pd.DataFrame) -> tuple[dict[s
         metrics[f"{split}_left_out"] = score.left_out or None
         groups = rows.groupby(actions_of(rows)).indices
         by_action[key] = {str(action): percent(hits[members]) for action, members in groups.items()}
-        listed = rows[["sample", "image"]].assign(hits=as_column(hits, rows))
+        listed = with_poses(rows[["sample", "image"]], predicted).assign(hits=as_column(hits, rows))
         listed.to_parquet(task.out / f"{split}_hits.parquet", index=False)
         if split == "validation":
             worst = np.argsort(-(hits == 0).sum(axis=1), kind="stable")
@@ -174,7 +183,7 @@ def _score_labels(task: Task, sealed: pd.DataFrame) -> dict[str, Any]:
         matches = _stands_for(sealed, rows, poses)
         kept, truth = poses[matches[matches >= 0]], poses_of(sealed[matches >= 0], joints)
         metrics[f"{prefix}joint_precision"] = precision(kept, truth, skeleton)
-        metrics[f"{prefix}pose_precision"] = whole_pose_precision(kept, truth, skeleton)
+        metrics[f"{prefix}pose_precision"] = percent(whole_pose_hits(kept, truth, skeleton))
     return metrics
 
 

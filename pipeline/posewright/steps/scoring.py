@@ -11,7 +11,7 @@ from posewright.data.matching import match_poses
 from posewright.data.poses import Array, Poses, known, positions_by
 from posewright.data.skeleton import Skeleton
 from posewright.errors import UserError
-from posewright.evaluation.metrics import Score, mean_error, pck, pckh, strict_pcp
+from posewright.evaluation.metrics import Score, mean_error, pck, pckh_hits, percent, strict_pcp
 from posewright.evaluation.oks import oks_ap
 
 
@@ -86,7 +86,7 @@ def evaluate(truth: Path, predictions: Path) -> Evaluation:
     both = pairs.predicted, pairs.truth
     return Evaluation(
         **asdict(pck(*both, pairs.skeleton)),
-        pckh=pckh(*both, pairs.skeleton, pairs.heads),
+        pckh=percent(pckh_hits(*both, pairs.skeleton, pairs.heads)),
         pcp=strict_pcp(*both, pairs.skeleton),
         oks_ap=pairs.oks_ap,
         error=mean_error(*both),

@@ -3,7 +3,9 @@
 import json
 
 import numpy as np
-from running import HERE, interval
+from running import HERE
+
+from posewright.evaluation.intervals import mean_gain
 
 JOINTS = 14
 COMPARISONS = [
@@ -35,7 +37,7 @@ def main():
     for first, second in COMPARISONS:
         if seeds := sorted(runs.get(first, {}).keys() & runs.get(second, {}).keys()):
             gains = right(runs[first], seeds) - right(runs[second], seeds)
-            gain, error = interval(gains, np.full(len(gains), JOINTS))
+            gain, error = mean_gain(gains, np.full(len(gains), JOINTS))
             a, b = (", ".join(f"{runs[c][s]['pck']:.2f}" for s in seeds) for c in (first, second))
             print(f"| `{first}` | {a} | `{second}` | {b} | {gain:+.2f} ± {error:.2f} |")
     print("\n| run | round | right | kept | calibration error |\n|---|---|---|---|---|")

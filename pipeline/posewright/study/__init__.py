@@ -1,0 +1,1 @@
+"""Every experiment of Ukita and Uematsu, run again, and the report on them."""
