@@ -9,6 +9,7 @@ from posewright import Project, UserError
 from posewright.data.formats import read_dataset
 from posewright.evaluation.intervals import paired_gain
 from posewright.study import plan
+from posewright.study.outcomes import Outcome
 from posewright.study.paper import ROWS
 from posewright.study.sources import ACTIVITIES, read_activities, read_part
 
@@ -89,6 +90,24 @@ def test_the_mapping_of_activities_can_be_edited(tmp_path, real_data, monkeypatc
     file.write_text("activity,action\n7,golf\n7,tennis\n")
     with pytest.raises(UserError, match="line 3: 7 is both golf and tennis"):
         read_activities(file)
+
+
+def test_the_rates_count_images_as_the_papers_equations_6_and_7_do(monkeypatch, tmp_path):
+    candidates = [
+        ("golf", "a", True, True),
+        ("golf", "b", False, True),  # a false one was selected, though a true one was there
+        ("golf", "b", True, False),
+        ("golf", "c", True, False),
+        ("golf", "c", True, False),
+        ("judo", "d", False, False),
+    ]
+    judged = pd.DataFrame(candidates, columns=["action", "sample", "true", "selected"])
+    monkeypatch.setattr(Outcome, "judged", lambda _: judged)
+    rates = Outcome(tmp_path).selection()
+    assert rates.loc["all"].to_dict() == pytest.approx(
+        {"detected TP": 75, "selected TP": 25, "precision": 50, "recall": 100 / 3}
+    )
+    assert rates.loc["judo"].isna().tolist() == [False, False, True, True]
 
 
 def test_the_papers_means_are_those_of_its_joints():

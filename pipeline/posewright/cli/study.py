@@ -9,7 +9,6 @@ from posewright.cli import text
 from posewright.errors import UserError
 from posewright.presets import STUDY_SOURCES
 from posewright.store.files import read_json
-from posewright.store.locking import locked
 from posewright.study.folder import REPORT, RESULTS, Study
 
 
@@ -18,7 +17,6 @@ def run_study(args: Namespace, settings: Mapping[str, Any]) -> tuple[dict[str, A
         raise UserError("--workers must be 1 or more.")
     sources = {name: path for name in STUDY_SOURCES if (path := getattr(args, name))}
     root = Study.configure(args.project / args.folder, sources, settings, args.quick).root
-    with locked(root):
-        entry_points(group="posewright.study")["dagster"].load()(root, args.workers)
+    entry_points(group="posewright.study")["dagster"].load()(root, args.workers)
     results = read_json(root / RESULTS) | {"report": str(root / REPORT)}
     return results, f"{text.table(results['rows'])}\n\nThe report is {results['report']}."

@@ -118,11 +118,12 @@ class Study:
         """Add the data, find its subjects and encode them, once for all runs."""
         firsts = {run.data: run for run in reversed(self.runs.values())}
         runs = [firsts[data] for data in plan.SETS if data in firsts]
-        for run in runs:
-            self._add(run.data)
-        for last in ("subjects", "features"):
+        with locked(self.root):
             for run in runs:
-                self.run(run, last=last)
+                self._add(run.data)
+            for last in ("subjects", "features"):
+                for run in runs:
+                    self.run(run, last=last)
 
     def run(self, run: Run, threads: int | None = None, last: str | None = None) -> list[str]:
         """Bring it up to date, and name the steps that no other run had done."""

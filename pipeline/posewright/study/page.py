@@ -33,7 +33,8 @@ def page(sections: list[Section]) -> str:
         f'<link rel="icon" href="data:,"><style>{_STYLE}</style><h1>{TITLE}</h1>',
     ]
     for section in sections:
-        parts.append(f"<h2>{escape(section.title)}</h2><p>{escape(section.text)}</p>")
+        parts.append(f"<h2>{escape(section.title)}</h2>")
+        parts += [f"<p>{escape(paragraph)}</p>" for paragraph in section.text.split("\n\n")]
         if section.table:
             table = pd.DataFrame(section.table).to_html(index=False, border=0, na_rep="")
             parts.append(f"<div>{table}</div>")

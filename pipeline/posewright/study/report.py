@@ -68,7 +68,7 @@ def _setting(study: Study) -> Section:
     if absent := [name for name in ("extended", "mpii", "coco") if name not in order.sources]:
         text += f' Rows that need --{" or --".join(absent)} read "{tables.NOT_RUN}".'
     text += (
-        " The paper's footnote 3 has seven lists of MPII's activity ids, and eight names with "
+        "\n\nThe paper's footnote 3 has seven lists of MPII's activity ids, and eight names with "
         '"soccer" twice. Without the first "soccer" they are the actions of section 7.1 in order, '
         f"so {study.activities.name} reads them that way. Any other activity is general."
     )
@@ -76,4 +76,6 @@ def _setting(study: Study) -> Section:
     changed = (
         f"{key}={value}" for key, value in study.settings(first).items() if key not in BY_RUN
     )
-    return Section("The setting", f"{text} These differ from the defaults: {', '.join(changed)}.")
+    return Section(
+        "The setting", f"{text}\n\nThese differ from the defaults: {', '.join(changed)}."
+    )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from posewright.data.dataset import Dataset
 from posewright.data.formats import read_dataset
-from posewright.data.formats.delimited import read_table
+from posewright.data.formats.delimited import numbers, read_table, refuse
 from posewright.data.tags import normal_tag
 from posewright.errors import UserError
 from posewright.study.plan import MPII_SPANS, Part
@@ -29,12 +29,12 @@ def read_part(part: Part, path: Path, activities: Path, limit: int | None) -> Da
 
 
 def read_activities(file: Path) -> dict[str, str]:
-    actions: dict[str, str] = {}
-    for line, activity, action in read_table(file, ["activity", "action"]).itertuples():
-        if not (activity.isdecimal() and (tag := normal_tag(action))):
-            raise UserError(f"{file}, line {line}: needs an activity's number and an action.")
-        if (first := actions.setdefault(str(int(activity)), tag)) != tag:
-            raise UserError(f"{file}, line {line}: {activity} is both {first} and {tag}.")
+    table, actions = read_table(file, ["activity", "action"]), dict[str, str]()
+    ids = numbers(file, table["activity"])
+    refuse(file, table["activity"][~(ids % 1 == 0)], "is not an activity's number")
+    for line, activity, tag in zip(table.index, ids, map(normal_tag, table["action"]), strict=True):
+        if tag and (first := actions.setdefault(f"{activity:.0f}", tag)) != tag:
+            raise UserError(f"{file}, line {line}: {activity:.0f} is both {first} and {tag}.")
     return actions
 
 

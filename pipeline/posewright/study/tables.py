@@ -1,6 +1,6 @@
 """Tables 1 to 5."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -56,7 +56,7 @@ def counts(outcomes: Outcomes) -> Section:
     rows = []
     for name, theirs in paper.COUNTS.items():
         own = tags.get(name)
-        ours = [None if own is None else int((own == action).sum()) for action in paper.ACTIONS]
+        ours = None if own is None else [int((own == action).sum()) for action in paper.ACTIONS]
         other = "" if own is None else str((~own.isin(paper.ACTIONS)).sum())
         rows.append({"set": name} | _beside(paper.ACTIONS, ours, theirs, 0) | {"no tag": other})
     text = (
@@ -98,7 +98,7 @@ def by_action(outcomes: Outcomes) -> Section:
 
 
 def more_data(outcomes: Outcomes) -> Section:
-    keys = dict.fromkeys(["l", *map(outcomes.standing_in, "vw"), "z"])
+    keys = dict.fromkeys(["l", *map(outcomes.standing_in, "vw"), *"vwz"])
     text = "As Table 2. Row (z) adds COCO, unlabelled, to the data of (w)."
     rows = [_joints(outcomes, key) for key in keys]
     return Section("Table 4: more unlabelled data", text + stand_ins(outcomes, "v", "w"), rows)
@@ -116,7 +116,7 @@ def by_head(outcomes: Outcomes) -> Section:
     models = {"LSP": (titled("control"), titled(best)), "MPII": ("half", "half, weakc")}
     for (name, titles), hits in zip(models.items(), (lsp, mpii), strict=True):
         for place, theirs in enumerate(paper.PCKH.values()):
-            ours = _groups(hits[place]) if hits else [None] * (len(paper.JOINTS) + 1)
+            ours = _groups(hits[place]) if hits else None
             cells = _beside((*paper.JOINTS, "mean"), ours, [])
             cells["mean"] += f" ({theirs})" * (name == "MPII")
             cells["gain"] = gain(hits[1], hits[0]) if hits and place else ""
@@ -146,7 +146,7 @@ def _mpii_hits(outcomes: Outcomes, run: Outcome) -> Array:
 
 def _joints(outcomes: Outcomes, key: str) -> dict[str, str]:
     tested, columns = outcomes.rows.get(key), (*paper.JOINTS, "mean")
-    ours = _groups(tested.hits) if tested else [None] * len(columns)
+    ours = _groups(tested.hits) if tested else None
     control = "tree control" if "-tree-" in ROWS[key].run else "control"
     over = gain(tested.hits, outcomes.rows[control].hits) if tested and key != control else ""
     return {"model": titled(key)} | _beside(columns, ours, ROWS[key].pck) | {"gain": over}
@@ -158,10 +158,15 @@ def _groups(hits: Array) -> list[float | None]:
 
 
 def _beside(
-    columns: Iterable[str], ours: Iterable[float | None], theirs: Iterable[float], digits: int = 1
+    columns: Sequence[str],
+    ours: Sequence[float | None] | None,
+    theirs: Sequence[float],
+    digits: int = 1,
 ) -> dict[str, str]:
+    """`ours` is None for what did not run."""
+    cells = ["-" if value is None else f"{value:.{digits}f}" for value in ours or ()]
     brackets = iter([f" ({value:.{digits}f})" for value in theirs])
     return {
-        column: (NOT_RUN if value is None else f"{value:.{digits}f}") + next(brackets, "")
-        for column, value in zip(columns, ours, strict=True)
+        column: cell + next(brackets, "")
+        for column, cell in zip(columns, cells or [NOT_RUN] * len(columns), strict=True)
     }
