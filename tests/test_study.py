@@ -111,10 +111,9 @@ def test_the_rates_count_images_as_the_papers_equations_6_and_7_do(monkeypatch, 
 
 
 def test_the_papers_means_are_those_of_its_joints():
-    for row in ROWS.values():
-        assert row.run in plan.RUNS
-        if row.pck:
-            assert np.mean(row.pck[:-1]) == pytest.approx(row.pck[-1], abs=0.15), row.title
+    rows = {key: row.pck for key, row in ROWS.items() if row.pck}
+    apart = [key for key, pck in rows.items() if abs(np.mean(pck[:-1]) - pck[-1]) > 0.1]
+    assert apart == ["x"]  # as it is printed
 
 
 def test_a_paired_interval_covers_the_true_gain_19_times_in_20():

@@ -27,7 +27,7 @@ SETTINGS: dict[str, Any] = {
     "selection.backgrounds": 60,
     "selection.jitters": 3,
     "retraining.steps": 100,
-    "final.steps": 1800,
+    "final.steps": 2400,
 }
 """Smaller than the preset `default`, since two dozen runs share two hours."""
 QUICK_IMAGES = 24

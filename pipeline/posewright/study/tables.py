@@ -73,7 +73,7 @@ def by_joint(outcomes: Outcomes) -> Section:
         'a row says "tree". "Half" is the initial model, from 500 labels. "Equal steps" trains it '
         "on for as many steps as the final models of the other rows have: it is the control that "
         "the paper lacks. The last column is the gain over that control, with its 95% interval, "
-        "paired over the test images."
+        "paired over the test images. The paper's joints in row (x) average 78.8."
     )
     return Section("Table 2: by joint", text, [_joints(outcomes, k) for k in ROWS if k != "z"])
 
