@@ -24,6 +24,12 @@ os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PAT
 os.environ["DVC_NO_ANALYTICS"] = "1"
 
 
+def pytest_collection_modifyitems(items):
+    """Files that train come first, so that the workers end together."""
+    training = {item.path for item in items if {"figures", "given"} & {*item.fixturenames}}
+    items.sort(key=lambda item: item.path not in training)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if "POSEWRIGHT_DATA" not in os.environ:

@@ -23,7 +23,7 @@ def shown(page):
 
 
 def test_the_commands_that_the_docs_show_work(cli, figures, routine, tmp_path, monkeypatch):
-    home, copies = tmp_path / "home", tmp_path / "copies"
+    home, done = tmp_path / "home", set()
     write_shapes(home / "photos", range(4))
     (home / "photos/star").rename(home / "photos/golf")
     (home / "photos/golf/0.png").rename(home / "photos/golf/swing.jpg")
@@ -45,19 +45,20 @@ def test_the_commands_that_the_docs_show_work(cli, figures, routine, tmp_path, m
                 del small["student.backbone"]  # no other test has the default one
                 text = load_params(project.root / "params.yaml", small)[1]
                 (project.root / "params.yaml").write_text(text)
-            else:
+            elif words[0] != "export" or line not in done:
                 cli(*words, text=True)
+            done.add(line)
 
-    (copies / "first/checkout").mkdir(parents=True)
-    monkeypatch.chdir(copies / "first/checkout")
+    (home / "checkout").mkdir()
+    monkeypatch.chdir(home / "checkout")
     follow(PAGES[0])
     first = Project.open()
     assert {"poses.csv", "highlights"} <= {file.name for file in first.root.iterdir()}
     assert (first.root / "../student/model.onnx").exists()
-    first.run({"final.steps": 9, "promotion.tolerance": 100})  # to have a model to roll back to
+    first.run({"final.steps": 9, "promotion.tolerance": 100})
+    first.rollback()  # to have a model to promote
     for page in sorted(PAGES[1:], key=lambda page: page.name == "data.md"):  # it removes the data
         os.chdir(first.root)
-        shutil.rmtree(first.root / "../for-coco", ignore_errors=True)
         follow(page)
 
 

@@ -36,7 +36,7 @@ class Encoder:
         if hardware.int8:
             quantise(network.blocks)
         self._network = network.to(hardware.device, hardware.dtype).requires_grad_(False)
-        self._frozen = list(network.blocks[: max(params.blocks)])
+        self._frozen = list(network.blocks)
         self.tuned = nn.ModuleList()
         """The last blocks, if they are a model's own."""
 
@@ -47,9 +47,9 @@ class Encoder:
 
     def for_tuning(self, blocks: int) -> Self:
         """An encoder that shares all with this one but its last `blocks`, which can be trained."""
-        other, depth = copy.copy(self), len(self._frozen)
+        other = copy.copy(self)
         other._frozen = self._frozen[:-blocks]
-        other.tuned = nn.ModuleList(self._load().blocks[len(other._frozen) : depth])
+        other.tuned = nn.ModuleList(self._load().blocks[len(other._frozen) :])
         other.tuned.to(self.hardware.device)
         return other
 
@@ -65,9 +65,11 @@ class Encoder:
             raise UserError(f"encoder.image_size: must be a multiple of the patch size, {patch}.")
         if not all(1 <= block <= depth for block in params.blocks):
             raise UserError(f"encoder.blocks: {params.name} has the blocks 1 to {depth}.")
+        network.blocks = network.blocks[: max(params.blocks)]
+        unused = ("head.", *(f"blocks.{number}." for number in range(len(network.blocks), depth)))
         try:
             state = checkpoint_filter_fn(load_file(self.weights), network)
-            state = {key: value for key, value in state.items() if not key.startswith("head.")}
+            state = {key: value for key, value in state.items() if not key.startswith(unused)}
             network.load_state_dict(state, assign=True)
         except (OSError, RuntimeError, SafetensorError) as error:
             raise UserError(

@@ -3,6 +3,7 @@
 import difflib
 import io
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -28,14 +29,24 @@ def load_params(path: Path, changes: Mapping[str, Any] | None = None) -> tuple[P
         if path.stat().st_size > MAX_BYTES:
             raise UserError(f"{path}: larger than the limit of {MAX_BYTES // 1000} kB.")
         text = path.read_text(encoding="utf-8-sig")
-        document = YAML().load(text) or CommentedMap()
+        return _parse(text, path, changes) if changes else _unchanged(text, path)
     except (YAMLError, UnicodeDecodeError, RecursionError) as error:
         raise UserError(
             f"{path}: not valid YAML in UTF-8. {' '.join(str(error).split())}"
         ) from error
+
+
+@lru_cache(maxsize=8)
+def _unchanged(text: str, path: Path) -> tuple[Params, str]:
+    """A run reads the file for every step, and YAML with comments is slow to parse."""
+    return _parse(text, path, {})
+
+
+def _parse(text: str, path: Path, changes: Mapping[str, Any]) -> tuple[Params, str]:
+    document = YAML().load(text) or CommentedMap()
     if not isinstance(document, dict):
         raise UserError(f"{path}: must be a mapping of parameters to values.")
-    params = _apply(document, changes or {}, path.name)
+    params = _apply(document, changes, path.name)
     incomplete = _complete(document, params.model_dump(mode="json"))
     return params, _dump(document) if changes or incomplete else text
 
