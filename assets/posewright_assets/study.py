@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import dagster as dg
+from threadpoolctl import threadpool_limits
 
 from posewright import UserError
 from posewright.presets import STUDY_SOURCES
@@ -60,12 +61,14 @@ def _run_op(run: Run, place: int) -> dg.OpDefinition:
         tags={"dagster/priority": str(-place)},
     )
     def one(context: dg.OpExecutionContext, study: StudyFolder) -> None:
+        if study.workers > 1:  # threads that wait for a busy core spin, and slow all down
+            threads = max(1, _CORES // study.workers)
+            os.environ["OMP_NUM_THREADS"] = str(threads)
+            threadpool_limits(threads)  # of the libraries that are loaded already
         with plain_failures():
             opened = study.open()
             if run.name in opened.runs:
-                ran = opened.run(
-                    run, max(1, _CORES // study.workers) if study.workers > 1 else None
-                )
+                ran = opened.run(run)
                 context.add_output_metadata({"steps that no other run had done": len(ran)})
             else:
                 context.log.info("Not run: the study has not been given its data.")

@@ -125,10 +125,9 @@ class Study:
                 for run in runs:
                     self.run(run, last=last)
 
-    def run(self, run: Run, threads: int | None = None, last: str | None = None) -> list[str]:
+    def run(self, run: Run, last: str | None = None) -> list[str]:
         """Bring it up to date, and name the steps that no other run had done."""
         root, settings = self.folder(run), self.settings(run)
-        settings |= {"compute.threads": threads} if threads else {}
         (self.root / layout.CACHE).mkdir(parents=True, exist_ok=True)
         (self.root / layout.THUMBNAILS).mkdir(exist_ok=True)
         with locked(root):
