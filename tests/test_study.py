@@ -1,9 +1,11 @@
 import re
 
+import dagster as dg
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import write_noise
+from helpers import CHECKOUT, write_noise
+from ruamel.yaml import YAML
 
 from posewright import Project, UserError
 from posewright.data.formats import read_dataset
@@ -12,6 +14,7 @@ from posewright.study import plan
 from posewright.study.outcomes import Outcome
 from posewright.study.paper import ROWS
 from posewright.study.sources import ACTIVITIES, read_activities, read_part
+from posewright_assets.definitions import project_definitions
 
 
 @pytest.fixture
@@ -76,6 +79,13 @@ def test_a_study_names_what_it_lacks_and_writes_nothing(cli, given, real_data, t
     assert not folder.exists()
     write_noise(folder / "mine.png", 0)
     assert "is not empty" in cli("study", folder, *given, fails=True)
+
+
+def test_the_launchpad_takes_what_the_docs_show(empty):
+    shown = re.findall("```yaml(.*?)```", (CHECKOUT / "docs/study.md").read_text(), re.DOTALL)
+    job = project_definitions(empty).resolve_job_def("study")
+    config = dg.validate_run_config(job, YAML(typ="safe").load(shown[0]))
+    assert config["ops"]["study_data"]["config"]["lsp"] == "/data/lsp"
 
 
 def test_the_mapping_of_activities_can_be_edited(tmp_path, real_data, monkeypatch):
