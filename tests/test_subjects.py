@@ -15,6 +15,7 @@ from posewright.data.boxes import overlap
 from posewright.data.formats import read_dataset
 from posewright.data.poses import BOX
 from posewright.models.finder import choose
+from posewright.steps.reporting import as_framed
 
 QUICK = TINY | {"subjects.finder": "auto", "max_rounds": 1, "actions.models": "never"}
 
@@ -73,6 +74,22 @@ def test_the_main_subject_is_large_and_central_and_each_subject_is_found_once():
     found = choose(boxes, np.array([0.99, 0.9, 0.9, 0.99]), np.array([400, 300]), "people")
     assert overlap(found.boxes, boxes[[1, 0]]).min() > 0.85
     assert len(choose(boxes, np.full(4, 0.1), np.array([400, 300]), "people").boxes) == 0
+
+
+def test_a_pools_true_pose_scores_the_subject_that_it_belongs_to():
+    images, line = ["pair", "missed", "whole"], [110.0, 140.0]
+    truth = pd.DataFrame({"sample": images, "image": images, "boxed": False})
+    truth = truth.assign(x=3 * [line], y=3 * [line])
+    found = pd.DataFrame(
+        [
+            ("pair", "pair", 0, 0, 120, 300),
+            ("bystander", "pair", 100, 100, 150, 150),
+            ("missed", "missed", 0, 0, 50, 300),
+            ("whole", "whole", 0, 0, 900, 900),
+        ],
+        columns=["sample", "image", *BOX],
+    )
+    assert as_framed(truth, found, 2)["sample"].tolist() == ["bystander", "", "whole"]
 
 
 def test_unknown_creatures_are_found_posed_and_scored(cli, bugs, tmp_path):

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from posewright.data.boxes import label_boxes, overlap
 from posewright.data.matching import match_poses
 from posewright.data.poses import (
+    BOX,
     Array,
     Poses,
     as_column,
@@ -170,6 +172,7 @@ def _score_labels(task: Task, sealed: pd.DataFrame) -> dict[str, Any]:
     parts = {"": labels}
     if task.round:
         clustered = read_ledger([task.inputs["labels"]]).query("best")
+        sealed = as_framed(sealed, clustered, joints)
         for role in ("weak", "unlabelled"):
             scores = _score_selector(clustered, sealed[sealed["role"] == role], skeleton)
             metrics |= {f"{role}_{name}": value for name, value in scores.items()}
@@ -201,6 +204,21 @@ def _score_selector(best: pd.DataFrame, sealed: pd.DataFrame, skeleton: Skeleton
         "coverage": percent(kept[np.isfinite(hits)]),
         "calibration_error": error and 100 * error,
     }
+
+
+def as_framed(truth: pd.DataFrame, found: pd.DataFrame, joints: int) -> pd.DataFrame:
+    """An image's only true pose gets the id of the subject whose box overlaps it most, or none.
+
+    A bystander's right pose is no mistake. Boxes decide, so no pose is picked for being right.
+    """
+    ids, poses = truth["sample"].to_numpy(copy=True), poses_of(truth, joints)
+    alone = ~truth["boxed"].astype(bool) & ~truth["image"].duplicated(keep=False)
+    subjects, boxes = positions_by(found["image"]), found[BOX].to_numpy(float)
+    for row in np.flatnonzero(alone & known(poses).any(axis=1)):
+        if len(own := subjects.get(truth["image"].iloc[row], np.empty(0, int))):
+            shares = overlap(label_boxes(poses[[row]]), boxes[own])
+            ids[row] = found["sample"].iloc[own[shares.argmax()]] if shares.any() else ""
+    return truth.assign(sample=ids)
 
 
 def _stands_for(truth: pd.DataFrame, rows: pd.DataFrame, poses: Poses) -> Array:
