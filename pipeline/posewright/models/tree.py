@@ -79,7 +79,9 @@ class Springs(nn.Module):
         scores = biases[..., None, None] - stretch.sum(axis=-1) / 2
         return np.asarray(self.weight * scores.max(axis=1))
 
-    def search(self, points: Array, probability: Array, least: float = 2, limit: int = 1) -> Array:
+    def search(
+        self, points: Array, probability: Array, least: float = np.inf, limit: int = 1
+    ) -> Array:
         """(candidates, joints) states, the best pose first.
 
         The others are diverse: each is the best pose that puts one joint on another of its

@@ -76,7 +76,7 @@ def _clustering(outcomes: Outcomes, families: dict[str, str]) -> Iterator[Findin
 
 def _rounds(outcomes: Outcomes) -> Iterator[Finding]:
     for recipe in RECIPES:
-        run = outcomes.runs[f"lsp-tree-{recipe}" + "-longer" * (recipe != "weakc")]
+        run = outcomes.longest(recipe)
         last = run.rounds[-1]
         mean, margin = paired_gain(run.tested(last).hits, run.tested(min(2, last)).hits)
         what = f"tree, {recipe}: test PCK, the last round ({last}) less round {min(2, last)}"

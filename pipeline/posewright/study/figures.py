@@ -15,7 +15,7 @@ from posewright.params import SelectionParams
 from posewright.study.novelty import described
 from posewright.study.outcomes import Outcomes
 from posewright.study.page import Section
-from posewright.study.paper import ACTIONS, ROWS
+from posewright.study.paper import ACTIONS
 from posewright.study.plan import RECIPES
 from posewright.study.tables import stand_ins, titled
 
@@ -48,7 +48,7 @@ def selection(outcomes: Outcomes) -> list[Section]:
 def convergence(outcomes: Outcomes) -> Section:
     lines = {}
     for recipe in RECIPES:
-        run = outcomes.runs[f"lsp-tree-{recipe}" + "-longer" * (recipe != "weakc")]
+        run = outcomes.longest(recipe)
         scores = {number: percent(run.tested(number).hits) for number in (0, *run.rounds)}
         lines[recipe] = pd.Series(scores, dtype=float)
     text = (
@@ -106,7 +106,7 @@ def examples(outcomes: Outcomes) -> list[Section]:
     wrong, was_wrong = ((tested.hits == 0).sum(axis=1) for tested in (after, before))
 
     def both(places: Array) -> bytes:
-        images = outcomes.runs[ROWS[key].run].images
+        images = outcomes.of(key).images
         pixels = [read_image(images / name) for name in after.truth["image"].iloc[places]]
         boxes = padded(label_boxes(after.true_poses[places]), 0.05)
         poses = np.concatenate([before.poses[places], after.poses[places]])

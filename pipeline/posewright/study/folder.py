@@ -14,7 +14,6 @@ from pydantic import BaseModel, ValidationError
 from posewright.data.dataset import Dataset
 from posewright.data.formats.human import LSP
 from posewright.errors import UserError
-from posewright.params import GuardParams
 from posewright.steps.runner import Runner
 from posewright.steps.step import Step
 from posewright.store import layout
@@ -159,8 +158,9 @@ class Study:
 
         folder, parts = self.root / "data" / data, self.parts(data)
         paths = [self.order.sources[part.source] for part in parts]
+        guard = defaults_with(self.order.settings).guard
         origin = {
-            "parts": hash_value([parts, self.order.quick]),
+            "parts": hash_value([parts, self.order.quick, guard.model_dump()]),
             "sources": [[str(path), last_change(path)] for path in paths],
             "actions": [hash_file(self.activities) for part in parts if part.source == "mpii"],
         }
@@ -170,7 +170,7 @@ class Study:
         with replacing_folder(folder) as out:
             for part, path in zip(parts, paths, strict=True):
                 dataset, cache = self.read(part), self.root / layout.THUMBNAILS
-                add_dataset(out, cache, dataset, part.role, GuardParams(), path.name)
+                add_dataset(out, cache, dataset, part.role, guard, path.name)
             write_stamp(out, origin)
 
     def _check(self) -> None:

@@ -1,7 +1,5 @@
 """Where a run's true positives lie among the labelled poses, in the space of pose features."""
 
-from functools import lru_cache
-
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
@@ -20,7 +18,6 @@ KINDS = LABELLED, BY_SVM, CLUSTERED, MISSED = (
 )
 
 
-@lru_cache(maxsize=1)
 def described(outcome: Outcome) -> tuple[pd.DataFrame, Array]:
     """One row for each label and for each image's true positive, and their scaled features."""
     true = outcome.judged().query("true").sort_values("selected", ascending=False, kind="stable")

@@ -17,6 +17,7 @@ from posewright.store.ledger import read_ledger
 from posewright.store.sources import read_sealed
 from posewright.study.folder import Study
 from posewright.study.paper import ROWS, STAND_INS
+from posewright.study.plan import Run
 
 JOINTS = len(LSP.joints)
 
@@ -46,9 +47,13 @@ class Outcome:
         return pd.read_parquet(self.root / layout.OUTPUTS / f"{name}.parquet")
 
     def truth(self, role: str) -> pd.DataFrame:
+        return self._sealed[self._sealed["role"] == role]
+
+    @cached_property
+    def _sealed(self) -> pd.DataFrame:
         data = self.root / layout.DATA
         sealed = read_sealed(data / layout.SEALED, data / layout.ENTRIES, LSP)
-        return sealed[sealed["role"] == role].set_index("sample", drop=False).sort_index()
+        return sealed.set_index("sample", drop=False).sort_index()
 
     @cached_property
     def rounds(self) -> list[int]:
@@ -110,3 +115,7 @@ class Outcomes:
 
     def of(self, key: str) -> Outcome:
         return self.runs[ROWS[key].run]
+
+    def longest(self, recipe: str) -> Outcome:
+        """The tree's run on LSP that may go on for all of the study's rounds."""
+        return self.runs[Run("lsp", recipe, "tree", longer=recipe != "weakc").name]

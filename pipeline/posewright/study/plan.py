@@ -29,7 +29,7 @@ SETTINGS: dict[str, Any] = {
     "retraining.steps": 100,
     "final.steps": 2400,
 }
-"""Smaller than the preset `default`, since two dozen runs share two hours."""
+"""Smaller than the preset `default`, since some twenty runs share two hours."""
 QUICK_IMAGES = 24
 QUICK: dict[str, Any] = {
     "subjects.finder": "whole",

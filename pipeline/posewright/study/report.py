@@ -72,10 +72,14 @@ def _setting(study: Study) -> Section:
         '"soccer" twice. Without the first "soccer" they are the actions of section 7.1 in order, '
         f"so {study.activities.name} reads them that way. Any other activity is general."
     )
-    first = next(iter(RUNS.values()))
-    changed = (
-        f"{key}={value}" for key, value in study.settings(first).items() if key not in BY_RUN
-    )
-    return Section(
-        "The setting", f"{text}\n\nThese differ from the defaults: {', '.join(changed)}."
-    )
+    usual = study.settings(next(iter(RUNS.values())))
+    text += f"\n\nThese differ from the defaults: {_listed(usual, {})}."
+    for key, row in ROWS.items():
+        if row.run in study.runs and (own := _listed(study.settings(RUNS[row.run]), usual)):
+            text += f" Row ({key}) has {own}."
+    return Section("The setting", text)
+
+
+def _listed(settings: dict[str, Any], known: dict[str, Any]) -> str:
+    own = (key for key in settings if key not in BY_RUN and settings[key] != known.get(key))
+    return ", ".join(f"{key}={settings[key]}" for key in own)
