@@ -1,4 +1,4 @@
-"""One function per command. Each returns its result twice: for `--json`, and for a person."""
+"""One function for each command that works on a project or a study."""
 
 import os
 import shlex
@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from posewright.cli import text
+from posewright.cli.text import Result
 from posewright.errors import UserError
 from posewright.project import Project
 from posewright.store.params_file import parse_setting
 from posewright.store.summary import plain
-
-Result = tuple[dict[str, Any], str]
 
 
 def demo(args: Namespace) -> Result:
@@ -70,19 +69,6 @@ def export(args: Namespace) -> Result:
     done = Project.open(args.project).export_labels(args.format, args.out)
     counts = f"{done.labels} labels and {done.pseudo_labels} pseudo-labels in {done.images} images"
     return asdict(done), "\n".join([f"Wrote {counts} to {done.out}.", *done.problems])
-
-
-def inspect(args: Namespace) -> Result:
-    from posewright.steps import standalone
-
-    report = standalone.inspect(args.path)
-    shown = report | {"pairs": ["/".join(pair) for pair in report["pairs"]], "problems": []}
-    lines = [
-        f"{key.replace('_', ' ')}: {', '.join(value) if isinstance(value, list) else value}"
-        for key, value in shown.items()
-        if value
-    ]
-    return report, "\n".join(lines + text.some(report["problems"]))
 
 
 def run(args: Namespace) -> Result:
@@ -201,37 +187,6 @@ def promote(args: Namespace) -> Result:
 def rollback(args: Namespace) -> Result:
     event = Project.open(args.project).rollback(args.model)
     return event.model_dump(), f"Model {event.model} is served again, in place of {event.against}."
-
-
-def predict(args: Namespace) -> Result:
-    from posewright.data.formats import read_dataset
-    from posewright.steps import standalone
-
-    if args.out.suffix.lower() != ".csv":
-        raise UserError(f"{args.out}: predictions are written as CSV, so it must end in .csv.")
-    dataset = read_dataset(args.path, span=args.range, posed=False)
-    if args.draw and (dataset.format != "video" or args.draw.suffix.lower() != ".mp4"):
-        raise UserError(f"{args.draw}: --draw writes one video again, to a file that ends in .mp4.")
-    if args.draw and args.draw.exists() and args.draw.samefile(args.path):
-        raise UserError(f"{args.draw}: is the video itself. Name a new file.")
-    if args.model:
-        from posewright.models.prediction import Model
-
-        model = Model.load(args.model)
-    else:
-        model = Project.open(args.project).model()
-    report = standalone.predict(model, dataset, args.out, args.draw)
-    unit = "frames" if dataset.format == "video" else "images"
-    done = f"Wrote {report['poses']} poses in {report['images']} {unit} to {args.out}."
-    done += f" {report['without_pose']} {unit} have none." * bool(report["without_pose"])
-    return report, "\n".join([done, *text.some(report["problems"])])
-
-
-def evaluate(args: Namespace) -> Result:
-    from posewright.steps import scoring
-
-    score = scoring.evaluate(args.truth, args.predictions)
-    return asdict(score), text.score(score)
 
 
 def _settings(args: Namespace) -> dict[str, Any]:

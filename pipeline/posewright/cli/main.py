@@ -9,12 +9,15 @@ import logging
 import os
 import sys
 from contextlib import redirect_stdout, suppress
+from importlib import import_module
 from pathlib import Path
 
 from posewright.data.roles import ROLES
 from posewright.errors import UserError
 from posewright.presets import PRESETS, RECIPES, STUDY_SOURCES, TRIALS
 from posewright.web import PAGES_PORT
+
+_STANDALONE = ("inspect", "predict", "evaluate")
 
 
 def program() -> None:
@@ -33,14 +36,13 @@ def program() -> None:
 
 def main(argv: list[str] | None = None) -> int:
     args = _parser().parse_args(argv, argparse.Namespace(project=Path(), json=False))
-    from posewright.cli import commands
-
     log = logging.getLogger("posewright")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
     try:
         with redirect_stdout(sys.stderr):  # standard output is for the result alone
-            result, text = getattr(commands, args.command)(args)
+            home = "standalone" if args.command in _STANDALONE else "commands"
+            result, text = getattr(import_module(f"posewright.cli.{home}"), args.command)(args)
     except (UserError, OSError) as error:
         print(f"posewright: {error}", file=sys.stderr)
         return 1

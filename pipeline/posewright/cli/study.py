@@ -12,7 +12,7 @@ from posewright.store.files import read_json
 from posewright.study.folder import REPORT, RESULTS, Study
 
 
-def run_study(args: Namespace, settings: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
+def run_study(args: Namespace, settings: Mapping[str, Any]) -> text.Result:
     if args.workers is not None and args.workers < 1:
         raise UserError("--workers must be 1 or more.")
     sources = {name: path for name in STUDY_SOURCES if (path := getattr(args, name))}

@@ -7,15 +7,16 @@ from pathlib import Path
 from shutil import which
 from typing import TYPE_CHECKING, Any
 
-from posewright.project import Status
-from posewright.steps.graph import REPORT
 from posewright.store.summary import Rows
 
 if TYPE_CHECKING:
     from posewright.audit.lineage import Difference, Lineage
+    from posewright.project import Status
     from posewright.steps.scoring import Evaluation
     from posewright.steps.shipping import Shipped
 
+Result = tuple[dict[str, Any], str]
+"""What a command returns: its result for `--json`, and for a person."""
 _SHOWN = 10
 
 
@@ -139,6 +140,8 @@ def table(rows: Rows) -> str:
 
 
 def where_to_look(folder: str, image: str) -> str:
+    from posewright.steps.graph import REPORT
+
     program = (
         "posewright" if which("posewright") else str(Path(sys.executable).with_name("posewright"))
     )

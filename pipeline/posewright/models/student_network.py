@@ -95,7 +95,9 @@ class StudentNetwork(nn.Module):
 
     def heatmaps(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """The head's output, and its tokens."""
-        fine, coarse = self.backbone(((pixels - self.mean) / self.std).permute(0, 3, 1, 2))
+        # Channels first: ONNX Runtime broadcasts along an axis of three very slowly.
+        mean, std = self.mean[:, None, None], self.std[:, None, None]
+        fine, coarse = self.backbone((pixels.permute(0, 3, 1, 2) - mean) / std)
         coarse = F.interpolate(self.coarse(coarse), fine.shape[2:])
         features = self.norm((fine + coarse).flatten(2).mT)
         tokens = self.tokens.expand(pixels.shape[0], -1)
