@@ -141,8 +141,14 @@ def test_the_head_does_not_mind_the_order_of_tokens_or_the_rest_of_its_batch():
 
 
 @pytest.mark.parametrize(
-    ("flags", "precision"), [({"avx2": True}, "fp32"), ({"avx512_bf16": True}, "bf16")]
+    ("flags", "asked", "chosen"),
+    [
+        ([], "auto", ("fp32", False)),
+        (["avx2"], "auto", ("fp32", True)),
+        (["avx2"], "fp32", ("fp32", False)),
+        (["avx2", "avx512_bf16", "avx512_vnni"], "auto", ("bf16", True)),
+    ],
 )
-def test_bf16_is_chosen_only_where_the_processor_has_it(monkeypatch, flags, precision):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: flags)
-    assert Hardware.choose(ComputeParams(device="cpu")) == Hardware("cpu", precision)
+def test_the_arithmetic_is_what_the_processor_is_fast_in(monkeypatch, flags, asked, chosen):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(flags, True))
+    assert Hardware.choose(ComputeParams(device="cpu", precision=asked)) == Hardware("cpu", *chosen)

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 from posewright import Model
 from posewright.models.muon import Muon
-from posewright.models.quantising import Int8Linear, has_fast_int8
+from posewright.models.quantising import Int8Linear, is_faster_in_int8
 from posewright.models.training import Examples, batches
 from posewright.params import TrainingParams
 from posewright.store.layout import CACHE
@@ -50,12 +50,17 @@ def test_muon_steps_as_pytorchs_own_does():
     assert (ours - theirs).norm() < 0.05 * (theirs - start).norm()
 
 
-@pytest.mark.skipif(not has_fast_int8(), reason="the processor lacks VNNI")
-def test_an_8_bit_layer_is_close_for_large_small_and_empty_tokens():
+@pytest.mark.parametrize(
+    ("precision", "dtype"), [("fp32", torch.float32), ("bf16", torch.bfloat16)]
+)
+def test_an_8_bit_layer_is_close_for_large_small_empty_and_saturating_tokens(precision, dtype):
+    if not is_faster_in_int8(precision):
+        pytest.skip("the processor lacks the instructions")
     torch.manual_seed(0)
     layer = torch.nn.Linear(64, 32, bias=False)
-    tokens = torch.randn(3, 64) * torch.tensor([[1e3], [1e-3], [0]])
-    errors = (Int8Linear(layer)(tokens.bfloat16()) - layer(tokens)).norm(dim=1)
+    layer.weight.data[0] = 0.1
+    tokens = torch.cat([torch.randn(3, 64) * torch.tensor([[1e3], [1e-3], [0]]), torch.ones(1, 64)])
+    errors = (Int8Linear(layer, dtype)(tokens.to(dtype)) - layer(tokens)).norm(dim=1)
     assert (errors <= 0.03 * layer(tokens).norm(dim=1)).all()
 
 

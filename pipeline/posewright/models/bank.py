@@ -78,7 +78,7 @@ class FeatureBank:
         """`key` must change with anything that changes a view's features. `cap` is in bytes."""
         self.encoder, self.lens, self.skeleton, self.images = encoder, lens, skeleton, images
         self.key, self._cache, self._cap = key, cache, cap
-        variant = f"{key} {lens} {encoder.hardware} {encoder.hardware.int8} {skeleton.mirrors}"
+        variant = f"{key} {lens} {encoder.hardware} {skeleton.mirrors}"
         self._prefix = hashlib.sha256(variant.encode()).hexdigest()[:12]
         self._record = np.dtype(
             [

@@ -34,7 +34,7 @@ class Encoder:
         self._mean = 255 * torch.tensor(config["mean"], device=hardware.device)
         self._std = 255 * torch.tensor(config["std"], device=hardware.device)
         if hardware.int8:
-            quantise(network.blocks)
+            quantise(network.blocks, hardware.dtype)
         self._network = network.to(hardware.device, hardware.dtype).requires_grad_(False)
         self._frozen = list(network.blocks)
         self.tuned = nn.ModuleList()

@@ -10,7 +10,7 @@ import cv2
 import torch
 
 from posewright.errors import UserError
-from posewright.models.quantising import has_fast_int8
+from posewright.models.quantising import is_faster_in_int8
 from posewright.params import ComputeParams
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -20,6 +20,8 @@ _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 class Hardware:
     device: str
     precision: str
+    int8: bool = False
+    """Whether the encoder multiplies in 8 bits."""
 
     @classmethod
     def choose(cls, params: ComputeParams) -> Self:
@@ -35,7 +37,9 @@ class Hardware:
         if params.threads != "auto" and not torch.distributed.is_initialized():
             torch.set_num_threads(params.threads)
         _keep_freed_memory()
-        return cls(device, _fastest(device) if params.precision == "auto" else params.precision)
+        precision = _fastest(device) if params.precision == "auto" else params.precision
+        may_round = device == "cpu" and params.precision != "fp32"
+        return cls(device, precision, may_round and is_faster_in_int8(precision))
 
     @property
     def dtype(self) -> torch.dtype:
@@ -45,11 +49,6 @@ class Hardware:
     def batch(self) -> int:
         """Views that the encoder takes at once."""
         return 64 if self.device == "cuda" else 4
-
-    @property
-    def int8(self) -> bool:
-        """Whether the encoder multiplies in 8 bits."""
-        return (self.device, self.precision) == ("cpu", "bf16") and has_fast_int8()
 
     def autocast(self) -> torch.autocast:
         enabled = self.precision != "fp32"

@@ -1,4 +1,4 @@
-"""Linear layers in 8 bits, which multiply twice as fast as in bf16 on a processor with VNNI."""
+"""Linear layers in 8 bits, which an x86 processor multiplies twice as fast as its floats."""
 
 import torch
 from torch import Tensor, nn
@@ -6,21 +6,23 @@ from torch import Tensor, nn
 _ZERO = 128  # oneDNN has a fast kernel only for unsigned inputs
 
 
-def has_fast_int8() -> bool:
-    return bool(torch.cpu.get_capabilities().get("avx512_vnni"))
+def is_faster_in_int8(precision: str) -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx2" if precision == "fp32" else "avx512_vnni"))
 
 
 class Int8Linear(nn.Module):
     """Each token has a scale of its own, so it needs no calibration and ignores its batch."""
 
-    def __init__(self, layer: nn.Linear) -> None:
+    def __init__(self, layer: nn.Linear, dtype: torch.dtype) -> None:
         super().__init__()
         weight = layer.weight.detach().float()
-        self.scale = (weight.abs().amax(dim=1) / 127).clamp(min=1e-12)
+        # Without VNNI, two products are summed in 16 bits, which full weights would overflow.
+        largest = 127 if torch.cpu.get_capabilities().get("avx512_vnni") else 63
+        self.scale = (weight.abs().amax(dim=1) / largest).clamp(min=1e-12)
         codes = (weight / self.scale[:, None]).round().char()
         self.packed = torch.ops.onednn.qlinear_prepack(codes, None)
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
-        self.shift = self.zeros.bfloat16() if layer.bias is None else layer.bias.detach().bfloat16()
+        self.shift = (self.zeros if layer.bias is None else layer.bias.detach()).to(dtype)
 
     def forward(self, x: Tensor) -> Tensor:
         # 126, since bf16 may round the largest quotient up.
@@ -28,12 +30,12 @@ class Int8Linear(nn.Module):
         codes = (x / scale).round_().char().view(torch.uint8).bitwise_xor_(_ZERO)
         weights = (self.packed, self.scale, self.zeros, None)
         product = torch.ops.onednn.qlinear_pointwise(
-            codes, 1.0, _ZERO, *weights, 1.0, 0, torch.bfloat16, "none", [], ""
+            codes, 1.0, _ZERO, *weights, 1.0, 0, self.shift.dtype, "none", [], ""
         )
         return torch.addcmul(self.shift, product, scale)
 
 
-def quantise(network: nn.Module) -> None:
+def quantise(network: nn.Module, dtype: torch.dtype) -> None:
     for name, layer in list(network.named_modules()):
         if isinstance(layer, nn.Linear):
-            network.set_submodule(name, Int8Linear(layer))
+            network.set_submodule(name, Int8Linear(layer, dtype))
