@@ -146,6 +146,7 @@ def test_the_head_does_not_mind_the_order_of_tokens_or_the_rest_of_its_batch():
         ([], "auto", ("fp32", False)),
         (["avx2"], "auto", ("fp32", True)),
         (["avx2"], "fp32", ("fp32", False)),
+        (["avx512_bf16"], "auto", ("bf16", False)),
         (["avx2", "avx512_bf16", "avx512_vnni"], "auto", ("bf16", True)),
     ],
 )

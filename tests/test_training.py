@@ -11,6 +11,7 @@ from posewright import Model
 from posewright.models.muon import Muon
 from posewright.models.quantising import Int8Linear, is_faster_in_int8
 from posewright.models.training import Examples, batches
+from posewright.models.views import averaged_views
 from posewright.params import TrainingParams
 from posewright.store.layout import CACHE
 
@@ -27,11 +28,24 @@ def read(project, path):
 @pytest.mark.parametrize(("pool", "share"), [(0, 0), (10, 0.5), (990, 0.75)])
 def test_pseudo_labels_get_their_share_of_each_batch_up_to_a_limit(pool, share):
     examples = Examples([], np.empty(0), np.arange(10 + pool) >= 10, 12, 6)
-    drawn = np.stack(list(batches(examples, TrainingParams(steps=60), 0)))
+    drawn = batches(examples, TrainingParams(steps=60), 0)
     pseudo = drawn[..., 0] >= 10
     assert set(pseudo.mean(axis=1)) == {share}
     assert len(np.unique(drawn[~pseudo], axis=0)) == 10 * 12
     assert (drawn[pseudo][:, 1] < 6).all()
+
+
+@pytest.mark.parametrize(
+    ("count", "taught", "averaged"),
+    [(2, {0, 1}, 2), (4, {0, 1, 4, 5}, 2), (5, {0, 1, 2, 4, 5}, 3), (8, {*range(8)}, 4)],
+)
+def test_a_pool_with_few_views_is_proposed_from_easy_ones_and_taught_on_hard_ones(
+    count, taught, averaged
+):
+    examples = Examples([], np.empty(0), np.ones(10, bool), 12, count)
+    drawn = batches(examples, TrainingParams(steps=10), 0)
+    assert set(drawn[..., 1].flat) == taught
+    assert averaged_views(4, count) == averaged
 
 
 def test_muon_steps_as_pytorchs_own_does():

@@ -16,8 +16,8 @@ class Int8Linear(nn.Module):
     def __init__(self, layer: nn.Linear, dtype: torch.dtype) -> None:
         super().__init__()
         weight = layer.weight.detach().float()
-        # Without VNNI, two products are summed in 16 bits, which full weights would overflow.
-        largest = 127 if torch.cpu.get_capabilities().get("avx512_vnni") else 63
+        # fp32 needs only AVX2, which sums two products in 16 bits. Full weights would overflow.
+        largest = 63 if dtype == torch.float32 else 127
         self.scale = (weight.abs().amax(dim=1) / largest).clamp(min=1e-12)
         codes = (weight / self.scale[:, None]).round().char()
         self.packed = torch.ops.onednn.qlinear_prepack(codes, None)

@@ -20,7 +20,7 @@ from posewright.models.head import Head, heatmap_loss
 from posewright.models.loop import fit, one_cycle
 from posewright.models.muon import Muon
 from posewright.models.replicas import own_share
-from posewright.models.views import to_frame, to_view
+from posewright.models.views import pool_view_numbers, to_frame, to_view
 from posewright.params import TrainingParams
 from posewright.progress import progress
 
@@ -130,23 +130,27 @@ def train_head(
 ) -> list[float]:
     """Train in place for `params.steps` steps, and return each step's loss."""
     fitting = _Fitting(head.train(), bank, examples, params, block_rate, checkpoint)
-    return fitting.run(lambda first: map(own_share, batches(examples, params, seed, first)), seed)
+    drawn = batches(examples, params, seed)
+    return fitting.run(lambda first: _shares(drawn[first:]), seed)
 
 
-def batches(
-    examples: Examples, params: TrainingParams, seed: int, first: int = 0
-) -> Iterator[Array]:
-    """(batch, 2) rows and view numbers: every view of every subject, in shuffled passes."""
+def _shares(drawn: Array) -> Iterator[Array]:
+    yield from map(own_share, progress(drawn, "training"))
+
+
+def batches(examples: Examples, params: TrainingParams, seed: int) -> Array:
+    """(steps, batch, 2) rows and view numbers: every view of every subject, in shuffled passes."""
     rng, pseudo = np.random.default_rng(seed), examples.pseudo
     total = params.steps * params.batch_size
     share = 1 if pseudo.all() else min(pseudo.mean(), params.pseudo_share)
     turns = np.diff((np.arange(total + 1) * share).astype(int)) > 0  # evenly spread
     drawn = np.empty((total, 2), int)
-    for kind, views in ((False, examples.views), (True, examples.pseudo_views)):
+    shown = {False: range(examples.views), True: pool_view_numbers(examples.pseudo_views)}
+    for kind, views in shown.items():
         rows, needed = np.flatnonzero(pseudo == kind), (turns == kind).sum()
         if needed:
-            count = len(rows) * views
+            count = len(rows) * len(views)
             passes = [rng.permutation(count) for _ in range(math.ceil(needed / count))]
-            places, numbers = np.divmod(np.concatenate(passes)[:needed], views)
-            drawn[turns == kind] = np.column_stack([rows[places], numbers])
-    yield from progress(drawn.reshape(params.steps, -1, 2)[first:], "training")
+            places, numbers = np.divmod(np.concatenate(passes)[:needed], len(views))
+            drawn[turns == kind] = np.column_stack([rows[places], np.take(views, numbers)])
+    return drawn.reshape(params.steps, -1, 2)

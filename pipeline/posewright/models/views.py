@@ -41,6 +41,18 @@ def plan_views(sample: str, count: int, skeleton: Skeleton) -> list[View]:
     return [_view(number, draws[number], skeleton.mirrors) for number in range(count)]
 
 
+def pool_view_numbers(count: int) -> list[int]:
+    """Two hard views come before the mild ones, on which a model only agrees with itself."""
+    hard = range(MILD_VIEWS, MILD_VIEWS + 2)
+    order = [*range(PLAIN_VIEWS), *hard, *range(PLAIN_VIEWS, MILD_VIEWS), *range(hard.stop, count)]
+    return sorted(order[:count])
+
+
+def averaged_views(wanted: int, in_pool: int) -> int:
+    """How many of its first views a pose is proposed from. The pool has them all."""
+    return sum(place == number for place, number in enumerate(pool_view_numbers(in_pool)[:wanted]))
+
+
 def _view(number: int, draw: Array, may_mirror: bool) -> View:
     mirror = -1.0 if may_mirror and number % 2 else 1.0
     if number == 0 or (number == 1 and may_mirror):

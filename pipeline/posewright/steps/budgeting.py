@@ -13,7 +13,7 @@ from posewright.models.finder import Finder
 from posewright.models.head import Head
 from posewright.models.lens import Lens
 from posewright.models.speed import Speeds, measure
-from posewright.models.views import PLAIN_VIEWS
+from posewright.models.views import PLAIN_VIEWS, averaged_views
 from posewright.params import Params
 from posewright.steps.encoding import open_encoder
 from posewright.steps.holding_out import STEPS_SHARE
@@ -90,7 +90,7 @@ def estimate(params: Params, work: Work, speeds: Speeds, effort: float) -> float
     if rounds and params.selection.method == "learned":
         steps += STEPS_SHARE * (initial + (rounds - 1) * again)
         proposed += rounds * work.labelled
-    read = proposed * (min(params.candidates.views, plan.pool_views) + PLAIN_VIEWS)
+    read = proposed * (averaged_views(params.candidates.views, plan.pool_views) + PLAIN_VIEWS)
     read += PLAIN_VIEWS * ((rounds + 2) * work.test + (rounds + 1) * 6 * work.labelled / 10)
     if params.final.blocks:
         tuned = min(1, params.final.blocks / max(params.encoder.blocks))

@@ -1,5 +1,6 @@
 """The step that fills the feature cache, and how later steps open it."""
 
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -11,7 +12,7 @@ from posewright.models.bank import FeatureBank, subjects_of
 from posewright.models.encoder import Encoder, pretrained_encoder
 from posewright.models.hardware import Hardware
 from posewright.models.lens import Lens
-from posewright.models.views import PLAIN_VIEWS
+from posewright.models.views import PLAIN_VIEWS, pool_view_numbers
 from posewright.steps.shards import fan_out, in_parts
 from posewright.steps.step import Task
 from posewright.steps.task_data import plan_of, skeleton_of
@@ -55,9 +56,9 @@ def encode_views(task: Task) -> Summary:
     )
     views = next(fitting, PLAIN_VIEWS)
     plan = Plan(views, min(views, for_pool), lens.tokens, effort, bank.key)
-    wanted = [(subject, view) for subject in subjects_of(train) for view in range(views)]
-    wanted += [(subject, view) for subject in subjects_of(pool) for view in range(plan.pool_views)]
-    wanted += [(subject, view) for subject in scored for view in range(PLAIN_VIEWS)]
+    wanted = [*product(subjects_of(train), range(views))]
+    wanted += product(subjects_of(pool), pool_view_numbers(plan.pool_views))
+    wanted += product(scored, range(PLAIN_VIEWS))
     plan.write(task.out)
     missing = pd.DataFrame(
         [(*subject[:2], *subject.box, view) for subject, view in bank.make_room(wanted)],

@@ -19,7 +19,7 @@ from posewright.models.heatmaps import (
     ranked_peaks,
 )
 from posewright.models.model import HeatmapModel
-from posewright.models.views import to_image
+from posewright.models.views import averaged_views, to_image
 from posewright.params import CandidateParams
 from posewright.selection.candidates import pose_scores, search
 from posewright.selection.evidence import heatmap_evidence
@@ -131,7 +131,8 @@ def propose(
 def _propose_part(task: Task, rows: pd.DataFrame) -> None:
     """Each row names its `proposer`. Of labelled samples, only the first candidate is kept."""
     bank, split, params = open_bank(task), rows["split"].iloc[0], task.params.candidates
-    params = params.model_copy(update={"views": min(params.views, plan_of(task).pool_views)})
+    views = averaged_views(params.views, plan_of(task).pool_views)
+    params = params.model_copy(update={"views": views})
     root = task.inputs["held out" if split == "train" else "models"]
     found = pd.concat(
         [propose(bank, root / str(name), own, params) for name, own in rows.groupby("proposer")],

@@ -172,7 +172,7 @@ def _score_labels(task: Task, sealed: pd.DataFrame) -> dict[str, Any]:
     parts = {"": labels}
     if task.round:
         clustered = read_ledger([task.inputs["labels"]]).query("best")
-        sealed = as_framed(sealed, clustered, joints)
+        sealed = as_framed(sealed[sealed["role"] != "test"], clustered, joints)
         for role in ("weak", "unlabelled"):
             scores = _score_selector(clustered, sealed[sealed["role"] == role], skeleton)
             metrics |= {f"{role}_{name}": value for name, value in scores.items()}

@@ -11,7 +11,8 @@ from posewright.store.files import read_json, write_json
 PLAN = "plan.json"
 EFFORT = "effort.json"
 _FEWEST_VIEWS = (4, 2)
-_POOL_VIEWS, _PROPOSED_FROM = 24_000, 4  # the default steps read no more of a pool than that
+_POOL_VIEWS = 24_000  # the default steps read no more of a pool than that
+_PLAIN_AND_HARD = 4
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def views_at(params: FeatureParams, effort: float, samples: float) -> tuple[int,
         max(min(wanted, fewest), round(wanted * math.sqrt(effort)))
         for wanted, fewest in zip((params.views, params.pool_views), _FEWEST_VIEWS, strict=True)
     )
-    return labelled, min(labelled, pool, max(_PROPOSED_FROM, int(_POOL_VIEWS / max(samples, 1))))
+    return labelled, min(labelled, pool, max(_PLAIN_AND_HARD, int(_POOL_VIEWS / max(samples, 1))))
 
 
 def final_steps(total: int, done: int) -> int:
