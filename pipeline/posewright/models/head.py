@@ -95,10 +95,19 @@ class Head(nn.Module):
 
     def forward(self, features: Tensor, tokens: Tensor) -> Tensor:
         """(n, tokens, channels) to (n, stages, joints, tokens, cells) log-probabilities."""
+        return self._run(features, tokens)[0]
+
+    def traced(self, features: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Those, and each token before and after the stages, as (n, tokens, 2, width)."""
+        heatmaps, first, last = self._run(features, tokens)
+        return heatmaps, torch.stack([first, F.layer_norm(last, last.shape[-1:])], dim=2)
+
+    def _run(self, features: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         centres = (2 * _places(tokens, self.grid) + 1) / self.grid - 1
         waves = centres[..., None] * (1.3 * torch.arange(1, _WAVES + 1, device=tokens.device))
         position = self.position(torch.cat([waves.sin(), waves.cos()], dim=-1).flatten(2))
-        x = self.project(features) + 0.3 * position
+        projected = self.project(features)
+        x = projected + 0.3 * position
         rates = torch.logspace(-0.5, 1.2, _ATTENTION_HEAD // 4, device=tokens.device)
         angles = (centres[..., None] * rates).flatten(2)[:, None]
         cos, sin = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
@@ -112,7 +121,7 @@ class Head(nn.Module):
             x, logits = stage(x, layout)
             cells = logits.unflatten(-1, (-1, UPSCALE**2)).transpose(1, 2)
             heatmaps.append(cells.flatten(2).float().log_softmax(-1).view(cells.shape))
-        return torch.stack(heatmaps, dim=1)
+        return torch.stack(heatmaps, dim=1), projected, x
 
 
 def heatmap_loss(heatmaps: Tensor, tokens: Tensor, grid: int, poses: Tensor) -> Tensor:

@@ -93,19 +93,19 @@ class StudentNetwork(nn.Module):
             layer.eval().requires_grad_(False)
         return self
 
-    def heatmaps(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """The head's output, and its tokens."""
+    def features(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """What the head reads, and its tokens."""
         # Channels first: ONNX Runtime broadcasts along an axis of three very slowly.
         mean, std = self.mean[:, None, None], self.std[:, None, None]
         fine, coarse = self.backbone((pixels.permute(0, 3, 1, 2) - mean) / std)
         coarse = F.interpolate(self.coarse(coarse), fine.shape[2:])
         features = self.norm((fine + coarse).flatten(2).mT)
-        tokens = self.tokens.expand(pixels.shape[0], -1)
-        return self.head(features, tokens), tokens
+        return features, self.tokens.expand(pixels.shape[0], -1)
 
     def forward(self, pixels: Tensor) -> Tensor:
         """As a `Network`."""
-        cells, tokens = self.heatmaps(pixels)
+        features, tokens = self.features(pixels)
+        cells = self.head(features, tokens)
         maps = on_grid(cells[:, -1:].clamp(min=-30).exp(), tokens, self.head.grid)[:, 0]
         points, confidence = peak_tensors(maps, 1)
         return torch.cat([((points[:, :, 0] + 1) * self.size - 1) / 2, confidence], dim=-1)
