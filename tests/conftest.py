@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -16,6 +17,7 @@ from posewright.data.figures import write_figures
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
+gc.set_threshold(200_000)  # as the command does
 expect.set_options(timeout=30_000)
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None)
 settings.load_profile("seeded")

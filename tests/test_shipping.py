@@ -8,6 +8,7 @@ from importlib.metadata import packages_distributions
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from helpers import CHECKOUT, JOINTS, cloned, commit, shell, snapshot
 from PIL import Image
 
@@ -15,8 +16,12 @@ from posewright import Model, Project, UserError
 from posewright.data.formats import read_dataset
 from posewright.data.images import read_image
 from posewright.evaluation.metrics import pck
+from posewright.models.bank import FeatureBank, subjects_of
+from posewright.models.hints import Teacher
+from posewright.models.lens import Lens, token_centres
 from posewright.models.student import Student
 from posewright.params import ComputeParams
+from posewright.store.layout import CACHE
 from posewright_assets.definitions import project_definitions
 
 
@@ -64,6 +69,22 @@ def test_the_student_learns_from_labels_and_the_pool_alone(shipped, unseen):
     poses = model.predict(unseen[0]).poses
     scores = [pck(p, truth, model.skeleton, 0.5).pck for p in (poses, np.roll(poses, 1, axis=0))]
     assert scores[0] > scores[1] + 5
+
+
+def test_a_hint_is_what_the_teacher_saw_at_that_spot_of_the_subject(trained):
+    model, rows = trained.model(), pd.read_parquet(trained.root / "outputs/splits/train.parquet")
+    lens, subjects = Lens(model.encoder.grid, model.card.tokens), subjects_of(rows)
+    images, cache = trained.runner().images, trained.root / CACHE
+    bank = FeatureBank(model.encoder, lens, model.skeleton, images, cache, "none is kept", 0)
+    teacher, seen = Teacher(model.head, bank, subjects), bank.read([(subjects[3], 1)])
+    with torch.no_grad(), model.encoder.hardware.autocast():
+        own = model.head.traced(seen.features, seen.tokens)[1].float()
+    places = token_centres(seen.tokens.numpy(), lens.grid) @ np.linalg.inv(seen.matrices[0, :, :2])
+    places, row = torch.tensor(places, dtype=torch.float32), torch.tensor([3])
+    guesses = (own - teacher.mean) / teacher.spread
+    assert teacher.loss(guesses, row, torch.tensor([True]), places) < 1e-3
+    assert teacher.loss(guesses, row, torch.tensor([False]), places) > 0.05
+    assert teacher.loss(guesses, row, torch.tensor([True]), places + 9) == 0
 
 
 def test_the_exported_student_agrees_with_the_trained_one(shipped, unseen, tmp_path):

@@ -12,7 +12,8 @@ _MIN_FILLED = 0.4  # of the frame's side
 
 def match_boxes(poses: Poses, boxes: Array) -> Array:
     """For each pose, the index of a box of its own that frames it well, or -1."""
-    reach = np.abs(poses[:, None] + 0.5 - centres(boxes)[:, None]).max(axis=-1)
+    offsets = poses[:, None] + 0.5 - centres(boxes)[:, None]
+    reach = np.abs(offsets).max(axis=-1)
     framed = (reach <= sides(boxes)[:, None] / 2).sum(axis=-1) / known(poses).sum(axis=-1)[:, None]
     filled = sides(bounds(poses))[:, None] / sides(boxes)
     fits = (framed >= _MIN_FRAMED) & (filled >= _MIN_FILLED)
@@ -39,5 +40,6 @@ def assign(gains: Array) -> Array:
     """For each row, a column of its own with a gain above 0, or -1; for the most gain in all."""
     rows, columns = linear_sum_assignment(gains, maximize=True)
     matches = np.full(len(gains), -1)
-    matches[rows] = np.where(gains[rows, columns] > 0, columns, -1)
+    gaining = gains[rows, columns] > 0
+    matches[rows[gaining]] = columns[gaining]
     return matches

@@ -74,8 +74,8 @@ def draw_pose(tile: Array, pose: Array, skeleton: Skeleton, width: int = 2) -> N
 
 def curves(lines: Mapping[str, pd.Series[float]], x_label: str, y_label: str) -> bytes:
     """A PNG with one line for each series, against its index."""
-    figure = Figure(figsize=(7, 3.2), layout="constrained")
-    axes = figure.subplots()
+    figure = Figure(figsize=(7, 3.2))
+    axes = figure.add_axes((0.1, 0.15, 0.88, 0.82))  # a layout engine would double the time
     for label, line in lines.items():
         axes.plot(line.index.tolist(), line.tolist(), marker="o", markersize=3, label=label)
     axes.set(xlabel=x_label, ylabel=y_label)

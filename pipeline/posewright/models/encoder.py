@@ -59,7 +59,9 @@ class Encoder:
         if not (timm.is_model(name) and name.startswith("vit_")):
             raise UserError(f"encoder.name: {params.name} is not a vision transformer of timm's.")
         with torch.device("meta"):
-            network = timm.create_model(name, img_size=params.image_size, num_classes=0)
+            network = timm.create_model(
+                name, img_size=params.image_size, num_classes=0, weight_init="skip"
+            )
         patch, depth = network.patch_embed.patch_size[0], len(network.blocks)
         if params.image_size % patch:
             raise UserError(f"encoder.image_size: must be a multiple of the patch size, {patch}.")

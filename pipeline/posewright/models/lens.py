@@ -62,4 +62,5 @@ def token_centres(tokens: Array, grid: int) -> Array:
 
 def halves(boxes: Array) -> Array:
     """(..., 2) half the width and height, in frame coordinates."""
-    return np.asarray((boxes[..., 2:] - boxes[..., :2]) / sides(boxes)[..., None])
+    extent, side = boxes[..., 2:] - boxes[..., :2], sides(boxes)[..., None]
+    return np.asarray(extent / side)

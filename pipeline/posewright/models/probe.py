@@ -90,7 +90,9 @@ def solve(described: Tensor, actions: Array, count: int) -> nn.Linear:
 def _as_shown(points: Array, matrices: Array, boxes: Array) -> Array:
     """From frame coordinates to the box's, from -1 to 1, and mirrored where the view is."""
     mirror = np.where(is_mirrored(matrices)[:, None], [-1, 1], 1)
-    return np.asarray(points * (mirror / halves(boxes).clip(min=0.1))[:, None])
+    scale = mirror / halves(boxes).clip(min=0.1)
+    placed: Array = points * scale[:, None]
+    return placed
 
 
 def _cells(places: Array) -> Array:

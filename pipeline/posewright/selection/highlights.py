@@ -105,6 +105,9 @@ def _best(looks: list[Look], number: int, motion: Motion, speeds: Array) -> int:
     now = motion.seconds[places]
     following = moves.searchsorted(now)
     settled = np.minimum(now - moves[following - 1], moves[following] - now).clip(max=_SETTLED)
-    merit = np.array([look.scores[number] for look in looks]) - 0.2 * speeds[places] / STILL
-    merit += 0.5 * np.array(sharpness) / max(*sharpness, 1e-6) + 0.3 * settled / _SETTLED
+    merit: Array = np.array([look.scores[number] for look in looks])
+    sharpest = max(*sharpness, 1e-6)
+    merit -= 0.2 / STILL * speeds[places]
+    merit += 0.5 / sharpest * np.array(sharpness)
+    merit += 0.3 / _SETTLED * settled
     return int(places[merit.argmax()])

@@ -15,10 +15,11 @@ def jitter(
     pose: Array, skeleton: Skeleton, epsilon: float, copies: int, rng: np.random.Generator
 ) -> Poses:
     """Copies of a (joints, 2) pose, each still right in every limb by PCP at `epsilon`."""
-    shortest = np.full(len(pose), np.nan)
+    shortest: Array = np.full(len(pose), np.nan)
     for limb in skeleton.limbs:
         ends = list(limb)
-        shortest[ends] = np.fmin(shortest[ends], np.linalg.norm(pose[limb[0]] - pose[limb[1]]))
+        length = float(np.linalg.norm(pose[limb[0]] - pose[limb[1]]))
+        shortest[ends] = np.fmin(shortest[ends], length)
     shape = (copies, len(pose))
     radius = epsilon * np.nan_to_num(shortest) * np.sqrt(rng.random(shape))
     angle = rng.uniform(0, 2 * np.pi, shape)

@@ -21,17 +21,17 @@ _RECIPE_DECIDES = {key.partition(".")[0] for key in RECIPES["default"]}
 
 def dvc_yaml(steps: list[Step], path: Path) -> str:
     """What the file at `path` should hold. All in it that is not Posewright's is kept."""
-    yaml = YAML()
+    yaml, wanted = YAML(), {step.name: _stage(step) for step in steps}
     try:
         text = path.read_text(encoding="utf-8") if path.exists() else ""
-        document = yaml.load(text) or {}
-        stages = document.setdefault("stages", {})
+        stages = (YAML(typ="safe").load(text) or {}).get("stages", {})
         ours = {n: s for n, s in stages.items() if str(s.get("cmd")).startswith(_COMMAND)}
+        if ours == wanted:
+            return text
+        document = yaml.load(text) or {}  # with its comments, which is slow
     except (YAMLError, AttributeError, UnicodeDecodeError) as error:
         raise UserError(f"{path}: not a valid DVC pipeline. Mend it, or delete it.") from error
-    wanted = {step.name: _stage(step) for step in steps}
-    if ours == wanted:
-        return text
+    stages = document.get("stages", {})
     document["stages"] = wanted | {name: stages[name] for name in stages if name not in ours}
     document.setdefault("metrics", [f"{REPORT}/{METRICS}"])
     document.setdefault(

@@ -66,7 +66,7 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     if not (equals and key.strip() and text.strip()):
         raise UserError(f"--set {setting}: write it as key=value, such as selection.precision=0.9.")
     try:
-        return key.strip(), YAML(typ="safe").load(text)
+        return key.strip(), YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
         if key.strip() == "schedule.cron":  # to YAML, a leading * starts an alias
             return key.strip(), text

@@ -43,11 +43,11 @@ def read_yaml[T](path: Path, shape: type[T]) -> T:
     text = read_text(path, MAX_YAML_BYTES)
     try:
         depth = 0
-        for event in YAML(typ="safe").parse(text):
+        for event in YAML(typ="safe", pure=True).parse(text):
             kind = type(event).__name__
             depth += kind.endswith("StartEvent") - kind.endswith("EndEvent")
             _check_depth(path, depth)
-        values: Any = YAML(typ="safe").load(text)
+        values: Any = YAML(typ="safe", pure=True).load(text)
         return TypeAdapter(shape).validate_python(values)
     except ValidationError as error:
         raise _fault(path, error) from None

@@ -77,7 +77,8 @@ def _rectangle(person: Any) -> Instance | None:
     centre = next(((float(at.x), float(at.y)) for at in _each(person, "objpos")), None)
     box = _box(centre, _number(person, "scale"))
     corners = np.array([_number(person, name) for name in ("x1", "y1", "x2", "y2")], float)
-    head = _HEAD_PER_DIAGONAL * float(np.linalg.norm(corners[2:] - corners[:2]))
+    diagonal = corners[2:] - corners[:2]
+    head = _HEAD_PER_DIAGONAL * float(np.linalg.norm(diagonal))
     return Instance(pose, box, head) if box is not None or np.isfinite(pose).any() else None
 
 

@@ -147,9 +147,10 @@ def write(export: Export, file: Path) -> None:
             points = label.pose / size
             inside = (np.abs(points - 0.5) <= 0.5 + _SLACK).all(axis=1)
             outside += (known(points) & ~inside).sum()
-            box = (label.box / np.tile(size, 2)).clip(0, 1)
+            box: Array = (label.box / np.tile(size, 2)).clip(0, 1)
             joints = np.column_stack([np.where(inside[:, None], points, 0), 2 * inside])
-            values = [0, *centres(box), *(box[2:] - box[:2]), *joints.ravel()]
+            extent = box[2:] - box[:2]
+            values = [0, *centres(box), *extent, *joints.ravel()]
             lines.append(" ".join(np.format_float_positional(v, 8, trim="-") for v in values))
         text = file.parent / "labels" / split / f"{name.stem}.txt"
         text.parent.mkdir(parents=True, exist_ok=True)
