@@ -26,7 +26,7 @@ stages:
     - recipe
     - max_rounds
     - selection.method
-    - budget.minutes
+    - budget
     - skeleton
     - guard
     outs:

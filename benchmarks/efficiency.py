@@ -55,7 +55,7 @@ CASES = {
     "no-selection": Case(settings={"selection.precision": 0.5}),
     **{recipe: Case("backgrounds", {"recipe": recipe}) for recipe in ("semi", "weak", "weakc")},
     "extended": Case("extended"),
-    "extended-best": Case("extended", {"budget.effort": 0.3}, "best"),
+    "extended-best": Case("extended", {"budget.effort": 0.22}, "best"),
 }
 SEEDED = ("default", "supervised", "all-labels")
 ALL = [*CASES, *(f"{case}:{seed}" for seed in (1, 2) for case in SEEDED)]

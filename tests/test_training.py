@@ -2,17 +2,17 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
-from helpers import snapshot
+from helpers import snapshot, write_noise
 from safetensors.torch import load_file
 
 from posewright import Model
+from posewright.models.batching import batches
 from posewright.models.muon import Muon
 from posewright.models.quantising import Int8Linear, is_faster_in_int8
-from posewright.models.training import Examples, batches
-from posewright.models.views import averaged_views
-from posewright.params import TrainingParams
+from posewright.models.views import averaged_views, pool_view_numbers
 from posewright.store.layout import CACHE
 
 
@@ -27,8 +27,7 @@ def read(project, path):
 
 @pytest.mark.parametrize(("pool", "share"), [(0, 0), (10, 0.5), (990, 0.75)])
 def test_pseudo_labels_get_their_share_of_each_batch_up_to_a_limit(pool, share):
-    examples = Examples([], np.empty(0), np.arange(10 + pool) >= 10, 12, 6)
-    drawn = batches(examples, TrainingParams(steps=60), 0)
+    drawn = batches(np.arange(10 + pool) >= 10, (60, 16), 0.75, 0, range(12), range(6))
     pseudo = drawn[..., 0] >= 10
     assert set(pseudo.mean(axis=1)) == {share}
     assert len(np.unique(drawn[~pseudo], axis=0)) == 10 * 12
@@ -42,8 +41,7 @@ def test_pseudo_labels_get_their_share_of_each_batch_up_to_a_limit(pool, share):
 def test_a_pool_with_few_views_is_proposed_from_easy_ones_and_taught_on_hard_ones(
     count, taught, averaged
 ):
-    examples = Examples([], np.empty(0), np.ones(10, bool), 12, count)
-    drawn = batches(examples, TrainingParams(steps=10), 0)
+    drawn = batches(np.ones(10, bool), (10, 16), 0.75, 0, range(12), pool_view_numbers(count))
     assert set(drawn[..., 1].flat) == taught
     assert averaged_views(4, count) == averaged
 
@@ -121,6 +119,32 @@ def test_a_budget_becomes_a_recorded_step_count(project, monkeypatch):
     monkeypatch.undo()
     assert project.run().ran == []
     assert project.run({"budget.minutes": None, "budget.effort": effort}).ran == ["budget"]
+
+
+def test_a_budget_cuts_a_large_pool_to_its_tagged_and_reviewed_images(cli, project, monkeypatch):
+    def pool_at(effort):
+        project.configure({"budget.effort": effort})
+        project.make("splits")
+        return pd.read_parquet(project.root / "outputs/splits/pool.parquet")
+
+    monkeypatch.setattr("posewright.store.plan._FEWEST_IMAGES", 10)
+    (folder := project.root.parent / "untagged").mkdir()
+    for seed in range(18):
+        write_noise(folder / f"{seed}.png", seed)
+    project.add(folder, "unlabelled")
+    whole = pool_at(1)
+    reviewed, other = whole["sample"][whole["action"].isna()].head(2)
+    project.review(reviewed, "rejected", author="Ada")
+
+    half, tenth = pool_at(0.5), pool_at(0.1)
+    assert (len(whole), len(half), len(tenth)) == (60, 30 + 1, 10 + 1)
+    assert set(tenth["sample"]) < set(half["sample"])
+    assert half["sample"][half["action"].isna()].tolist() == [reviewed]
+    assert (
+        "on 10 of the pool's 60 images" in read(project, "budget/summary/summary.json")["headline"]
+    )
+    assert "The budget leaves it out" in cli("-C", project.root, "explain", other, text=True)
+    assert not project.explain(reviewed).over_budget
 
 
 def test_two_processes_fine_tune_the_blocks_as_one_does(project):

@@ -49,9 +49,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "encoder.name": "timm/vit_large_patch14_dinov2.lvd142m",
         "encoder.blocks": [20, 24],
         "features.pool_views": 3,
-        "training.steps": 2500,
+        "training.steps": 4000,
         "retraining.steps": 1000,
-        "final.steps": 6000,
+        "final.steps": 9000,
         "final.blocks": 4,
     },
 }

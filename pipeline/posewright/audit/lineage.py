@@ -10,7 +10,7 @@ from posewright.data.names import NameIndex
 from posewright.data.roles import ROLES
 from posewright.errors import UserError
 from posewright.store.files import hash_file
-from posewright.store.layout import LEAKS
+from posewright.store.layout import LEAKS, LEFT_OUT
 from posewright.store.schemas import LEDGER_COLUMNS, TEXT, TRAINING_COLUMNS
 from posewright.store.summary import Rows, plain
 
@@ -22,7 +22,7 @@ _EARLIER += "select sample, image, source from past_ledgers"
 
 @dataclass(frozen=True)
 class Lineage:
-    """Of one sample, or of all in an image. The first six fields are then its first one's."""
+    """Of one sample, or of all in an image. The first seven fields are then its first one's."""
 
     sample: str
     source: str
@@ -32,6 +32,8 @@ class Lineage:
     """As it was added, or `validation`, `held back` or `removed`."""
     leak: str | None
     """Why the leak guard holds the image back."""
+    over_budget: bool
+    """Whether the budget leaves the image out of the pool, in the outputs as they are."""
     samples: list[str]
     decisions: Rows
     """The ledger rows, with `x` and `y` joined as `keypoints`."""
@@ -82,6 +84,7 @@ def explain(catalog: Catalog, image: str, model: str | None = None) -> Lineage:
     query = f"select model, sample, kind, round, reviewer from training_sets where {chosen}"
     for row in catalog.rows(f"{query} order by sample"):
         used.setdefault(row["model"], []).append(row)
+    left_out = parquet([catalog.output("subjects") / LEFT_OUT], {"image": TEXT})
     return Lineage(
         samples[0],
         (entries or found)[0]["source"],
@@ -89,6 +92,7 @@ def explain(catalog: Catalog, image: str, model: str | None = None) -> Lineage:
         tagged.get("action_by"),
         role,
         leak,
+        bool(catalog.rows(f"from ({left_out}) where image = {hashed}")),
         samples,
         plain([with_keypoints(row) for row in decisions]),
         [each | row for each in catalog.models for row in used.get(each["model"], [])],

@@ -79,6 +79,7 @@ def lineage(found: Lineage) -> str:
     tag = f", tagged {found.action} by {found.action_by}" if found.action else ""
     lines = [f"{found.source} is the {found.role} sample {found.sample}{tag}."]
     lines += [f"It is {found.leak}."] if found.leak else []
+    lines += ["The budget leaves it out of the pool."] if found.over_budget else []
     several = len(found.samples) > 1
     lines += [f"The image also holds {', '.join(found.samples[1:])}."] if several else []
     for row in found.decisions:

@@ -11,9 +11,10 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from posewright.data.boxes import around, centres, sides
-from posewright.data.images import read_image
+from posewright.data.images import ImageStore, read_image
 from posewright.data.poses import Array, Poses
-from posewright.models.head import heatmap_loss
+from posewright.models.bank import FeatureBank, Subject
+from posewright.models.head import Head, heatmap_loss
 from posewright.models.hints import Teacher
 from posewright.models.lens import token_centres
 from posewright.models.replicas import own_share
@@ -38,8 +39,7 @@ _HINTS = 3  # their weight in the loss
 
 
 class Lessons(NamedTuple):
-    images: list[Path]
-    boxes: Array
+    subjects: list[Subject]
     poses: Poses
     main: Array
     """(samples,) whether each is the one that is meant when its whole image is shown."""
@@ -72,13 +72,18 @@ class _Distilling(Resumable):
 
 
 def distil(
-    card: StudentCard, lessons: Lessons, teacher: Teacher, root: Path, checkpoint: Path | None
+    card: StudentCard,
+    lessons: Lessons,
+    teacher: Head,
+    bank: FeatureBank,
+    root: Path,
+    checkpoint: Path | None,
 ) -> tuple[StudentNetwork, list[float]]:
     """The trained network, and each step's loss."""
     torch.manual_seed(card.seed)
     network = StudentNetwork.pretrained(card.params, len(card.skeleton.joints), root).for_training()
-    module = _Distilling(network, card, teacher, checkpoint)
-    batches, loading = _Batches(card, lessons, network.head.grid), dict[str, Any]()
+    module = _Distilling(network, card, Teacher(teacher, bank, lessons.subjects), checkpoint)
+    batches, loading = _Batches(card, lessons, bank.images, network.head.grid), dict[str, Any]()
     if module.hardware.device == "cuda" and sys.platform == "linux":
         # One core cannot feed a GPU. Forked, or each worker would run the user's program again.
         loading = {"num_workers": torch.get_num_threads(), "multiprocessing_context": "fork"}
@@ -93,8 +98,8 @@ def distil(
 class _Batches(Dataset[tuple[Array, ...]]):
     """This process's share of each step's views, with their poses and where their hints lie."""
 
-    def __init__(self, card: StudentCard, lessons: Lessons, grid: int) -> None:
-        self.card, self.lessons = card, lessons
+    def __init__(self, card: StudentCard, lessons: Lessons, images: ImageStore, grid: int) -> None:
+        self.card, self.lessons, self.images = card, lessons, images
         self.centres = token_centres(np.arange(grid**2), grid)
         self.share = own_share(np.arange(card.params.batch_size)).tolist()
 
@@ -105,7 +110,8 @@ class _Batches(Dataset[tuple[Array, ...]]):
 
     def _view(self, row: int, rng: np.random.Generator) -> tuple[Array, ...]:
         card, lessons = self.card, self.lessons
-        image, own = read_image(lessons.images[row]), lessons.boxes[row]
+        _, name, own = lessons.subjects[row]
+        image = read_image(self.images / name)
         wide = card.zooms and lessons.main[row] and rng.random() < _WIDE
         box = _widened(own, image, min(1, 1.5 * rng.random())) if wide else own
         number = int(rng.integers(2, _VIEWS))

@@ -71,17 +71,15 @@ class HeatmapModel(Model):
     def read(cls, folder: Path, encoder: Encoder) -> Self:
         card = Card.read(folder)
         try:
-            weights = load_file(folder / HEAD)
+            head = read_head(folder, card, encoder)
             blocks = load_file(folder / BLOCKS) if card.blocks else {}
             finder = Finder.load(folder, encoder, Path.cwd())
         except (OSError, SafetensorError, ValidationError) as error:
             raise UserError(f"{folder}: not a whole model folder ({error}).") from error
-        head = Head(card.head, encoder.channels, encoder.grid, len(card.skeleton.joints))
-        head.load_state_dict(weights)
         if card.blocks:
             encoder = encoder.for_tuning(card.blocks)
             encoder.tuned.load_state_dict(blocks)
-        return cls(card, encoder, head.to(encoder.hardware.device).eval(), finder)
+        return cls(card, encoder, head, finder)
 
     def save(self, folder: Path, *, alone: bool = False) -> None:
         """With `alone`, the folder also gets the pretrained encoder and detector."""
@@ -130,3 +128,9 @@ class HeatmapModel(Model):
 def new_head(params: HeadParams, encoder: Encoder, skeleton: Skeleton, seed: int) -> Head:
     torch.manual_seed(seed)
     return Head(params, encoder.channels, encoder.grid, len(skeleton.joints))
+
+
+def read_head(folder: Path, card: Card, encoder: Encoder) -> Head:
+    head = Head(card.head, encoder.channels, encoder.grid, len(card.skeleton.joints))
+    head.load_state_dict(load_file(folder / HEAD))
+    return head.to(encoder.hardware.device).eval()

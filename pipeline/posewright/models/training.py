@@ -1,7 +1,6 @@
 """Training a head, and with it any blocks of the encoder that are its own, with Lightning."""
 
 import logging
-import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -14,6 +13,7 @@ from torch import Tensor, nn
 
 from posewright.data.poses import Array, Poses
 from posewright.models.bank import FeatureBank, Subject
+from posewright.models.batching import batches
 from posewright.models.checkpoints import read_checkpoint, restore, save_checkpoint, weights_in
 from posewright.models.hardware import Hardware
 from posewright.models.head import Head, heatmap_loss
@@ -130,27 +130,11 @@ def train_head(
 ) -> list[float]:
     """Train in place for `params.steps` steps, and return each step's loss."""
     fitting = _Fitting(head.train(), bank, examples, params, block_rate, checkpoint)
-    drawn = batches(examples, params, seed)
+    views = range(examples.views), pool_view_numbers(examples.pseudo_views)
+    shape = params.steps, params.batch_size
+    drawn = batches(examples.pseudo, shape, params.pseudo_share, seed, *views)
     return fitting.run(lambda first: _shares(drawn[first:]), seed)
 
 
 def _shares(drawn: Array) -> Iterator[Array]:
     yield from map(own_share, progress(drawn, "training"))
-
-
-def batches(examples: Examples, params: TrainingParams, seed: int) -> Array:
-    """(steps, batch, 2) rows and view numbers: every view of every subject, in shuffled passes."""
-    rng, pseudo = np.random.default_rng(seed), examples.pseudo
-    total = params.steps * params.batch_size
-    share = 1 if pseudo.all() else min(pseudo.mean(), params.pseudo_share)
-    turns = np.diff((np.arange(total + 1) * share).astype(int)) > 0  # evenly spread
-    drawn = np.empty((total, 2), int)
-    shown = {False: range(examples.views), True: pool_view_numbers(examples.pseudo_views)}
-    for kind, views in shown.items():
-        rows, needed = np.flatnonzero(pseudo == kind), (turns == kind).sum()
-        if needed:
-            count = len(rows) * len(views)
-            passes = [rng.permutation(count) for _ in range(math.ceil(needed / count))]
-            places, numbers = np.divmod(np.concatenate(passes)[:needed], len(views))
-            drawn[turns == kind] = np.column_stack([rows[places], np.take(views, numbers)])
-    return drawn.reshape(params.steps, -1, 2)

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from posewright.steps.holding_out import STEPS_SHARE
 from posewright.steps.step import Task
 from posewright.steps.task_data import skeleton_of, table
 from posewright.store.files import write_json
-from posewright.store.plan import EFFORT, Plan, final_steps, views_at
+from posewright.store.plan import EFFORT, Plan, final_steps, images_at, views_at
 from posewright.store.summary import Summary
 
 log = logging.getLogger("posewright")
@@ -41,7 +41,17 @@ class Work(NamedTuple):
     test: int
     actions: int
     searches: float
-    """The finder's work, in views."""
+    """The finder's work outside the pool, in views."""
+    pool_searches: float
+    pool_images: int
+
+    def at(self, effort: float) -> Self:
+        """With the part of the pool that such a run takes."""
+        images = images_at(effort, self.pool_images) if self.labelled else self.pool_images
+        share = images / max(self.pool_images, 1)
+        return self._replace(
+            pool=share * self.pool, pool_searches=share * self.pool_searches, pool_images=images
+        )
 
 
 def fit_budget(task: Task) -> Summary:
@@ -49,7 +59,7 @@ def fit_budget(task: Task) -> Summary:
     budget = task.params.budget
     work, speeds = _survey(task)
     minutes = {
-        effort: estimate(task.params, work, speeds, effort) / 60
+        effort: estimate(task.params, work.at(effort), speeds, effort) / 60
         for effort in (_EFFORTS if budget.effort == "auto" else [budget.effort])
     }
     fitting = [effort for effort in minutes if minutes[effort] <= (budget.minutes or math.inf)]
@@ -65,7 +75,10 @@ def fit_budget(task: Task) -> Summary:
     facts = {"effort": effort}
     if budget.minutes:
         facts |= {"budget (minutes)": budget.minutes, "estimate (minutes)": minutes[effort]}
-    return Summary(f"The run does {100 * effort:.0f}% of the steps in params.yaml.", facts)
+    headline = f"The run does {100 * effort:.0f}% of the steps in params.yaml"
+    if (images := work.at(effort).pool_images) < work.pool_images:
+        headline += f", on {images} of the pool's {work.pool_images} images"
+    return Summary(f"{headline}.", facts)
 
 
 def estimate(params: Params, work: Work, speeds: Speeds, effort: float) -> float:
@@ -73,12 +86,10 @@ def estimate(params: Params, work: Work, speeds: Speeds, effort: float) -> float
     plan = Plan(*views_at(params.features, effort, work.pool), 0, effort, "")
     rounds = int(params.max_rounds) if work.pool else 0
     actions = 0 if params.actions.models == "never" else work.actions
-    encoded = plan.views * work.labelled + plan.pool_views * work.pool
-    encoded += PLAIN_VIEWS * work.test + work.searches
+    encoded = PLAIN_VIEWS * work.test + work.searches + work.pool_searches
     if not work.labelled:
-        return (
-            PLAIN_VIEWS * (work.pool + work.test) + work.searches
-        ) * speeds.view + 12 * _STEP_SECONDS
+        return (encoded + PLAIN_VIEWS * work.pool) * speeds.view + 12 * _STEP_SECONDS
+    encoded += plan.views * work.labelled + plan.pool_views * work.pool
     initial = plan.steps(params.training.steps, work.labelled, 0, params.training)
     again, final = (
         plan.steps(section.steps, work.labelled, work.pool, params.training)
@@ -121,12 +132,15 @@ def _survey(task: Task) -> tuple[Work, Speeds]:
         search = (
             0 if whole else encoder.grid**2 / tokens * math.ceil(1.2 / finder.window - 0.2) ** 2
         )
+    searched = samples[~samples["boxed"]].drop_duplicates("image")["role"]
     work = Work(
         len(labelled),
         np.where(pool["boxed"] | whole | labelled.empty, 1, _SUBJECTS_FOUND).sum(),
         (role == "test").sum(),
         (labelled["action"].value_counts() >= params.actions.min_labels).sum(),
-        search * samples["image"][~samples["boxed"] & (role != "background")].nunique(),
+        search * searched.isin(["labelled", "test"]).sum(),
+        search * searched.isin(["weak", "unlabelled"]).sum(),
+        pool["image"].nunique(),
     )
     head = Head(params.head, encoder.channels, encoder.grid, len(skeleton.joints) or 1)
     return work, measure(encoder, head, tokens, params.training.batch_size)

@@ -11,19 +11,17 @@ from posewright.data.poses import BOX, known, poses_of, with_poses
 from posewright.errors import UserError
 from posewright.evaluation.figures import curves
 from posewright.evaluation.metrics import pck
-from posewright.models.bank import FeatureBank, Subject, subjects_of
+from posewright.models.bank import FeatureBank, subjects_of
+from posewright.models.batching import batches
 from posewright.models.checkpoints import save_weights
 from posewright.models.distillation import Lessons, distil
 from posewright.models.folder import CARD, LOSS, STUDENT, TRAINING_SET
 from posewright.models.heatmaps import cached_poses
-from posewright.models.hints import Teacher
 from posewright.models.lens import Lens
-from posewright.models.model import Card, HeatmapModel
+from posewright.models.model import Card, HeatmapModel, read_head
 from posewright.models.replicas import replicated
 from posewright.models.student import Student, StudentCard
 from posewright.models.student_network import StudentNetwork
-from posewright.models.training import Examples, batches
-from posewright.params import TrainingParams
 from posewright.steps.encoding import open_bank, open_encoder
 from posewright.steps.fitting import USUAL_OF, hash_examples, loss_curve, write_training_set
 from posewright.steps.step import Task
@@ -33,6 +31,7 @@ from posewright.store.summary import Summary
 
 _SURE = 0.4  # of the teacher's usual confidence; a joint below that is not taught
 _PASSES = 400
+_MOST_TAUGHT = 0.75  # of each batch; the rest are labels
 
 
 def distil_student(task: Task) -> Summary:
@@ -55,11 +54,9 @@ def distil_student(task: Task) -> Summary:
     poses, boxes, params = poses_of(rows, joints), rows[BOX].to_numpy(float), task.params.student
     largest = pd.Series(areas(boxes)).groupby(rows["image"]).rank(method="first", ascending=False)
     steps = min(params.steps, math.ceil(_PASSES * len(rows) / params.batch_size))
-    subjects, pseudo = subjects_of(rows), (rows["kind"] == PSEUDO_LABEL).to_numpy()
-    schedule = TrainingParams(steps=steps, batch_size=params.batch_size)
-    order = batches(Examples(subjects, poses, pseudo, 1, 1), schedule, task.params.seed)[..., 0]
-    images = [task.images / image for image in rows["image"]]
-    lessons = Lessons(images, boxes, poses, largest.to_numpy() == 1, order)
+    pseudo = (rows["kind"] == PSEUDO_LABEL).to_numpy()
+    order = batches(pseudo, (steps, params.batch_size), _MOST_TAUGHT, task.params.seed)[..., 0]
+    lessons = Lessons(subjects_of(rows), poses, largest.to_numpy() == 1, order)
     card = StudentCard(
         training_set=hash_examples(rows, poses),
         seed=task.params.seed,
@@ -68,7 +65,7 @@ def distil_student(task: Task) -> Summary:
         params=params.model_copy(update={"steps": steps}),
         zooms=teacher.searches,
     )
-    arguments = (task, card, lessons, subjects)
+    arguments = (task, card, lessons)
     network, losses = replicated(task.params.compute, params.batch_size, _distil, *arguments)
 
     validation = table(task, "validation")
@@ -98,25 +95,23 @@ def distil_student(task: Task) -> Summary:
     return Summary(f"Distilled {card.teacher} on {len(rows)} samples.", facts, figures=figures)
 
 
-def _distil(
-    task: Task, card: StudentCard, lessons: Lessons, subjects: list[Subject]
-) -> tuple[StudentNetwork, list[float]]:
+def _distil(task: Task, card: StudentCard, lessons: Lessons) -> tuple[StudentNetwork, list[float]]:
     """The hints come from the cache, also where the teacher has blocks of its own."""
-    model = HeatmapModel.read(task.inputs["teacher"], open_encoder(task))
-    teacher = Teacher(model.head, _bank_of(task, model), subjects)
-    return distil(
-        card, lessons, teacher, task.root, task.checkpoints and task.checkpoints / STUDENT
-    )
+    served = Card.read(task.inputs["teacher"])
+    bank = _bank_of(task, served)
+    teacher = read_head(task.inputs["teacher"], served, bank.encoder)
+    checkpoint = task.checkpoints and task.checkpoints / STUDENT
+    return distil(card, lessons, teacher, bank, task.root, checkpoint)
 
 
-def _bank_of(task: Task, teacher: HeatmapModel) -> FeatureBank:
-    return open_bank(task, Lens(teacher.encoder.grid, teacher.card.tokens))
+def _bank_of(task: Task, teacher: Card) -> FeatureBank:
+    return open_bank(task, Lens(open_encoder(task).grid, teacher.tokens))
 
 
 def _taught(task: Task, teacher: HeatmapModel) -> pd.DataFrame:
     """The teacher's poses for the pool, or a person's where there is a review."""
     pool, card = table(task, "pool"), teacher.card
-    bank = _bank_of(task, teacher).through(teacher.encoder)
+    bank = _bank_of(task, card).through(teacher.encoder)
     poses, confidence = cached_poses(teacher.head, bank, subjects_of(pool))
     poses = np.where((confidence >= _SURE * card.usual_confidence)[..., None], poses, np.nan)
     kept = card.is_subject(confidence, pool["doubt"].to_numpy(float)) & known(poses).any(axis=1)

@@ -56,7 +56,7 @@ def dvc_yaml(steps: list[Step], path: Path) -> str:
 def _stage(step: Step) -> dict[str, Any]:
     recipe = ["recipe"] if _RECIPE_DECIDES & set(step.params) else []
     if step.kind == "samples":  # some stage must run to notice that the graph has changed
-        recipe = ["recipe", "max_rounds", "selection.method", "budget.minutes"]
+        recipe = ["recipe", "max_rounds", "selection.method", "budget"]
     paths = set(step.inputs.values())
     stage = {
         "cmd": f"{_COMMAND} {step.name}",

@@ -14,8 +14,10 @@ from posewright.steps.encoding import open_encoder
 from posewright.steps.shards import gathered, hand_in, in_parts
 from posewright.steps.step import Task
 from posewright.steps.task_data import draw, skeleton_of, table
-from posewright.store.files import hash_value, replacing
-from posewright.store.layout import FOUND, SUBJECTS
+from posewright.store.files import hash_value, read_json, replacing
+from posewright.store.layout import FOUND, LEFT_OUT, SUBJECTS
+from posewright.store.plan import images_at
+from posewright.store.reviews import Reviews
 from posewright.store.schemas import ROWS_IN_GROUP
 from posewright.store.stamps import code_version, hash_content
 from posewright.store.summary import Summary
@@ -27,6 +29,8 @@ _TEACHES = 112  # pixels. A subject that is smaller, and not half the main one, 
 def find_subjects(task: Task) -> Summary:
     """Only a training sample that the finder misses is framed by its own label."""
     samples, joints = table(task, "samples"), len(skeleton_of(task).joints)
+    left_out = _beyond_budget(task, samples) if joints else []
+    samples = samples[~samples["image"].isin(left_out)]
     finder = Finder.load(task.inputs["finder"], open_encoder(task), task.root)
     loose = ~samples["boxed"] & (samples["role"] != "background")
     given, rows = samples[~loose].assign(doubt=0.0), samples[loose]
@@ -74,11 +78,32 @@ def find_subjects(task: Task) -> Summary:
         "images without a subject": empty,
         "labelled subjects missed": missed,
     }
+    headline = (
+        f"{len(framed)} samples in {len(groups)} images without boxes; {empty} show no subject."
+    )
+    if left_out:
+        pd.DataFrame({"image": left_out}).to_parquet(task.out / LEFT_OUT, index=False)
+        facts["images left out by the budget"] = len(left_out)
+        headline += f" The budget leaves out {len(left_out)} images of the pool."
     return Summary(
-        f"{len(framed)} samples in {len(groups)} images without boxes; {empty} show no subject.",
+        headline,
         facts,
         figures=draw(task, "found", framed[framed["role"] != "labelled"].drop(columns=["x", "y"])),
     )
+
+
+def _beyond_budget(task: Task, samples: pd.DataFrame) -> list[str]:
+    """Tagged images are taken first, and reviewed ones always. The rest go by their hash."""
+    pool = samples[samples["role"].isin(["weak", "unlabelled"])]
+    tagged = pool["action"].notna().groupby(pool["image"]).any()
+    order = tagged.sort_values(ascending=False, kind="stable").index
+    beyond = order[images_at(read_json(task.inputs["effort"]), len(order)) :]
+    if beyond.empty:
+        return []
+    reviews = Reviews(task.inputs["reviews"].parent).read_all()
+    sources = {review.source for review in reviews.values()}  # a bystander has no id yet
+    reviewed = pool["image"][pool["sample"].isin(reviews) | pool["source"].isin(sources)]
+    return sorted(set(beyond) - set(reviewed))
 
 
 def _framed(rows: pd.DataFrame, picked: list[tuple[int, str, Array, float, bool]]) -> pd.DataFrame:

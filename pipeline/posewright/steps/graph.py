@@ -111,6 +111,7 @@ def _preparation(params: Params) -> list[Step]:
     data = data_folder(params)
     weights = {"weights": params.encoder.weights} if params.encoder.weights else {}
     samples = {"samples": f"{OUTPUTS}/samples/samples.parquet", "skeleton": _SEEING["skeleton"]}
+    limited = params.budget.minutes or params.budget.effort != "auto"
     rendering = Step("sources", "demo:render_sources", SOURCES, "data", {}, ("render",))
     return [
         *([rendering] if params.render else []),
@@ -142,7 +143,7 @@ def _preparation(params: Params) -> list[Step]:
         Step(
             "budget",
             "budgeting:fit_budget",
-            "The share of the steps and views that fits the time budget on this machine.",
+            "The share of the steps, views and pool that fits the time budget on this machine.",
             "data",
             samples | _FINDER | weights,
             ("budget", *_COSTING) if params.budget.minutes else ("budget",),
@@ -153,7 +154,7 @@ def _preparation(params: Params) -> list[Step]:
             "finding:find_subjects",
             "One row is one subject in one image, with its given or found box.",
             "data",
-            samples | _FINDER | {"effort": _EFFORT},
+            samples | _FINDER | {"effort": _EFFORT} | ({"reviews": REVIEWS} if limited else {}),
         ),
         Step(
             "splits",

@@ -13,6 +13,7 @@ EFFORT = "effort.json"
 _FEWEST_VIEWS = (4, 2)
 _POOL_VIEWS = 24_000  # the default steps read no more of a pool than that
 _PLAIN_AND_HARD = 4
+_FEWEST_IMAGES = 500
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ def views_at(params: FeatureParams, effort: float, samples: float) -> tuple[int,
         for wanted, fewest in zip((params.views, params.pool_views), _FEWEST_VIEWS, strict=True)
     )
     return labelled, min(labelled, pool, max(_PLAIN_AND_HARD, int(_POOL_VIEWS / max(samples, 1))))
+
+
+def images_at(effort: float, images: int) -> int:
+    """How many of a pool's images a pose model's run takes. Fewer steps would not read them all."""
+    return min(images, max(_FEWEST_IMAGES, round(effort * images)))
 
 
 def final_steps(total: int, done: int) -> int:
