@@ -1,10 +1,9 @@
 """What the benchmarks share: running the command, comparing predictions, and saving results."""
 
 import json
-import os
 import subprocess
 import sys
-import time
+import tempfile
 from pathlib import Path
 
 from posewright.evaluation.intervals import paired_gain
@@ -23,15 +22,12 @@ def posewright(*arguments):
 
 def measured(command):
     """What it prints, and its seconds, CPU-seconds and peak resident memory."""
-    started = time.monotonic()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {command}")
-    seconds, gb = time.monotonic() - started, usage.ru_maxrss * 1024 / 1e9
-    cost = {"seconds": seconds, "cpu": usage.ru_utime + usage.ru_stime, "gb": gb}
-    return output, {name: round(value, 2) for name, value in cost.items()}
+    with tempfile.NamedTemporaryFile() as cost:
+        launch = [sys.executable, HERE / "launcher.py", cost.name, *command]
+        done = subprocess.run(launch, stdout=subprocess.PIPE, check=False)
+        if done.returncode:
+            sys.exit(f"failed: {command}")
+        return done.stdout, json.load(cost)
 
 
 def new_environment(folder, package):
