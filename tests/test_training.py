@@ -46,6 +46,12 @@ def test_a_pool_with_few_views_is_proposed_from_easy_ones_and_taught_on_hard_one
     assert averaged_views(4, count) == averaged
 
 
+def test_a_run_reads_no_view_of_the_pool_but_those_that_were_planned(trained):
+    pool = set(pd.read_parquet(trained.root / "outputs/splits/pool.parquet")["sample"])
+    cached = (file.name.split("-") for file in (trained.root / CACHE).iterdir())
+    assert {int(view) for _, sample, _, view in cached if sample in pool} == {0, 1, 4, 5}
+
+
 def test_muon_steps_as_pytorchs_own_does():
     torch.manual_seed(0)
     start, target = torch.randn(2, 24, 8)

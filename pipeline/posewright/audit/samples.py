@@ -15,6 +15,7 @@ from posewright.audit.catalog import Catalog, literal
 from posewright.audit.gallery import cards, with_review
 from posewright.audit.lineage import explain, with_keypoints
 from posewright.data.poses import BOX, Poses, poses_of
+from posewright.data.roles import POOL_ROLES
 from posewright.data.skeleton import Skeleton
 from posewright.errors import UserError
 from posewright.evaluation.metrics import shape_distances
@@ -24,7 +25,6 @@ from posewright.store.reviews import Edit, Reviews, first_problem
 from posewright.store.summary import Rows, plain
 from posewright.store.versioning import git
 
-POOL = ("weak", "unlabelled")
 _NEAREST = 6
 
 Joints = Mapping[str, tuple[float, float] | None]
@@ -47,7 +47,7 @@ def describe(catalog: Catalog, sample: str) -> dict[str, Any]:
     pose = np.array(card["keypoints"], float).reshape(-1, 2)
     nearest = _nearest(catalog, sample, pose) if len(pose) == len(skeleton.joints) else []
     lineage = asdict(explain(catalog, sample))
-    editable = row["role"] in POOL and len(pose) == len(skeleton.joints)
+    editable = row["role"] in POOL_ROLES and len(pose) == len(skeleton.joints)
     return dict(plain({"card": card, "editable": editable, "lineage": lineage, "nearest": nearest}))
 
 
@@ -61,7 +61,7 @@ def review(
 ) -> None:
     """To accept without `joints` is to accept the last round's pose, with any corrections."""
     row, skeleton = _row(catalog, sample), skeleton_of(catalog)
-    if row["role"] not in POOL:
+    if row["role"] not in POOL_ROLES:
         raise UserError(f"{row['source']}: is {row['role']}. Only the pool's samples are reviewed.")
     if verdict == "accepted" and joints is None:
         for card in cards(catalog, [sample]):

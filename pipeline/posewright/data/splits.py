@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from posewright.data.poses import BOX, Array, poses_of
-from posewright.data.roles import ROLES
+from posewright.data.roles import POOL_ROLES, ROLES
 from posewright.data.skeleton import Skeleton
 
 VALIDATION_SHARE = 0.1
@@ -86,7 +86,7 @@ def one_role_each(entries: pd.DataFrame) -> pd.DataFrame:
     tags = tags.where(ranked["role"].isin(["labelled", "weak"]))
     samples = ranked.assign(action=tags["action"], action_by=tags["action_by"])
     samples = samples[samples["role"] == samples.groupby("image")["role"].transform("first")]
-    searched = ~samples["boxed"].astype(bool) & samples["role"].isin(["weak", "unlabelled"])
+    searched = ~samples["boxed"].astype(bool) & samples["role"].isin(POOL_ROLES)
     samples = samples[~searched | ~samples["image"].isin(samples["image"][samples["boxed"]])]
     return samples.drop_duplicates("sample").sort_values("sample", ignore_index=True)
 

@@ -13,8 +13,8 @@ from torch.utils.data import DataLoader, Dataset
 from posewright.data.boxes import around, centres, sides
 from posewright.data.images import ImageStore, read_image
 from posewright.data.poses import Array, Poses
-from posewright.models.bank import FeatureBank, Subject
-from posewright.models.head import Head, heatmap_loss
+from posewright.models.bank import Subject
+from posewright.models.head import heatmap_loss
 from posewright.models.hints import Teacher
 from posewright.models.lens import token_centres
 from posewright.models.replicas import own_share
@@ -72,18 +72,14 @@ class _Distilling(Resumable):
 
 
 def distil(
-    card: StudentCard,
-    lessons: Lessons,
-    teacher: Head,
-    bank: FeatureBank,
-    root: Path,
-    checkpoint: Path | None,
+    card: StudentCard, lessons: Lessons, teacher: Teacher, root: Path, checkpoint: Path | None
 ) -> tuple[StudentNetwork, list[float]]:
     """The trained network, and each step's loss."""
     torch.manual_seed(card.seed)
     network = StudentNetwork.pretrained(card.params, len(card.skeleton.joints), root).for_training()
-    module = _Distilling(network, card, Teacher(teacher, bank, lessons.subjects), checkpoint)
-    batches, loading = _Batches(card, lessons, bank.images, network.head.grid), dict[str, Any]()
+    module = _Distilling(network, card, teacher, checkpoint)
+    batches = _Batches(card, lessons, teacher.bank.images, network.head.grid)
+    loading: dict[str, Any] = {}
     if module.hardware.device == "cuda" and sys.platform == "linux":
         # One core cannot feed a GPU. Forked, or each worker would run the user's program again.
         loading = {"num_workers": torch.get_num_threads(), "multiprocessing_context": "fork"}

@@ -8,6 +8,7 @@ import numpy as np
 
 from posewright.data.boxes import given_or_label_boxes
 from posewright.data.poses import BOX, poses_of
+from posewright.data.roles import POOL_ROLES
 from posewright.errors import UserError
 from posewright.models.finder import Finder
 from posewright.models.head import Head
@@ -46,8 +47,8 @@ class Work(NamedTuple):
     pool_images: int
 
     def at(self, effort: float) -> Self:
-        """With the part of the pool that such a run takes."""
-        images = images_at(effort, self.pool_images) if self.labelled else self.pool_images
+        """With the part of the pool that such a run takes, as if all its images cost the same."""
+        images = images_at(effort, self.pool_images, posed=self.labelled > 0)
         share = images / max(self.pool_images, 1)
         return self._replace(
             pool=share * self.pool, pool_searches=share * self.pool_searches, pool_images=images
@@ -121,7 +122,7 @@ def _survey(task: Task) -> tuple[Work, Speeds]:
     encoder = open_encoder(task)
     finder = Finder.load(task.inputs["finder"], encoder, task.root).card
     role, whole = samples["role"], finder.kind == "whole"
-    labelled, pool = samples[role == "labelled"], samples[role.isin(["weak", "unlabelled"])]
+    labelled, pool = samples[role == "labelled"], samples[role.isin(POOL_ROLES)]
     boxes = (labelled if len(labelled) else pool)[BOX].to_numpy(float)
     if len(labelled) and not whole:
         boxes = given_or_label_boxes(labelled, poses_of(labelled, len(skeleton.joints)))
@@ -139,7 +140,7 @@ def _survey(task: Task) -> tuple[Work, Speeds]:
         (role == "test").sum(),
         (labelled["action"].value_counts() >= params.actions.min_labels).sum(),
         search * searched.isin(["labelled", "test"]).sum(),
-        search * searched.isin(["weak", "unlabelled"]).sum(),
+        search * searched.isin(POOL_ROLES).sum(),
         pool["image"].nunique(),
     )
     head = Head(params.head, encoder.channels, encoder.grid, len(skeleton.joints) or 1)

@@ -17,6 +17,7 @@ from posewright.models.checkpoints import save_weights
 from posewright.models.distillation import Lessons, distil
 from posewright.models.folder import CARD, LOSS, STUDENT, TRAINING_SET
 from posewright.models.heatmaps import cached_poses
+from posewright.models.hints import Teacher
 from posewright.models.lens import Lens
 from posewright.models.model import Card, HeatmapModel, read_head
 from posewright.models.replicas import replicated
@@ -99,9 +100,9 @@ def _distil(task: Task, card: StudentCard, lessons: Lessons) -> tuple[StudentNet
     """The hints come from the cache, also where the teacher has blocks of its own."""
     served = Card.read(task.inputs["teacher"])
     bank = _bank_of(task, served)
-    teacher = read_head(task.inputs["teacher"], served, bank.encoder)
+    head = read_head(task.inputs["teacher"], served, bank.encoder)
     checkpoint = task.checkpoints and task.checkpoints / STUDENT
-    return distil(card, lessons, teacher, bank, task.root, checkpoint)
+    return distil(card, lessons, Teacher(head, bank, lessons.subjects), task.root, checkpoint)
 
 
 def _bank_of(task: Task, teacher: Card) -> FeatureBank:

@@ -7,6 +7,7 @@ from posewright.data.boxes import label_boxes, sides
 from posewright.data.images import read_image
 from posewright.data.matching import match_boxes
 from posewright.data.poses import BOX, Array, poses_of, positions_by
+from posewright.data.roles import POOL_ROLES
 from posewright.data.splits import sample_id
 from posewright.models.finder import Finder
 from posewright.models.found import ASSUMED, UNSEEN, Found
@@ -29,7 +30,7 @@ _TEACHES = 112  # pixels. A subject that is smaller, and not half the main one, 
 def find_subjects(task: Task) -> Summary:
     """Only a training sample that the finder misses is framed by its own label."""
     samples, joints = table(task, "samples"), len(skeleton_of(task).joints)
-    left_out = _beyond_budget(task, samples) if joints else []
+    left_out = _beyond_budget(task, samples)
     samples = samples[~samples["image"].isin(left_out)]
     finder = Finder.load(task.inputs["finder"], open_encoder(task), task.root)
     loose = ~samples["boxed"] & (samples["role"] != "background")
@@ -94,10 +95,11 @@ def find_subjects(task: Task) -> Summary:
 
 def _beyond_budget(task: Task, samples: pd.DataFrame) -> list[str]:
     """Tagged images are taken first, and reviewed ones always. The rest go by their hash."""
-    pool = samples[samples["role"].isin(["weak", "unlabelled"])]
+    pool = samples[samples["role"].isin(POOL_ROLES)]
     tagged = pool["action"].notna().groupby(pool["image"]).any()
     order = tagged.sort_values(ascending=False, kind="stable").index
-    beyond = order[images_at(read_json(task.inputs["effort"]), len(order)) :]
+    posed = "labelled" in set(samples["role"])
+    beyond = order[images_at(read_json(task.inputs["effort"]), len(order), posed=posed) :]
     if beyond.empty:
         return []
     reviews = Reviews(task.inputs["reviews"].parent).read_all()

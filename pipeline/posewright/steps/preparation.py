@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from posewright.data.roles import POOL_ROLES
 from posewright.data.skeleton import Skeleton
 from posewright.data.splits import backgrounds_from, overlaps
 from posewright.errors import UserError
@@ -81,7 +82,7 @@ def split_samples(task: Task) -> Summary:
     splits = {
         "train": labelled[~labelled["validation"]][[*SAMPLE, "x", "y"]],
         "validation": labelled[labelled["validation"]][[*SAMPLE, "x", "y"]],
-        "pool": samples[role.isin(["weak", "unlabelled"])][[*SAMPLE, "doubt"]],
+        "pool": samples[role.isin(POOL_ROLES)][[*SAMPLE, "doubt"]],
         "test": samples[role == "test"][[*SAMPLE, "doubt"]],
     }
     backgrounds = samples[role == "background"]

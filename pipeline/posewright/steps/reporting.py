@@ -19,6 +19,7 @@ from posewright.data.poses import (
     stack,
     with_poses,
 )
+from posewright.data.roles import POOL_ROLES
 from posewright.data.skeleton import Skeleton
 from posewright.evaluation.figures import curves
 from posewright.evaluation.metrics import joint_hits, pck, percent, precision, whole_pose_hits
@@ -173,7 +174,7 @@ def _score_labels(task: Task, sealed: pd.DataFrame) -> dict[str, Any]:
     if task.round:
         clustered = read_ledger([task.inputs["labels"]]).query("best")
         sealed = as_framed(sealed[sealed["role"] != "test"], clustered, joints)
-        for role in ("weak", "unlabelled"):
+        for role in POOL_ROLES:
             scores = _score_selector(clustered, sealed[sealed["role"] == role], skeleton)
             metrics |= {f"{role}_{name}": value for name, value in scores.items()}
         parts["inlier_"] = clustered[~clustered["outlier"]]

@@ -48,9 +48,12 @@ def views_at(params: FeatureParams, effort: float, samples: float) -> tuple[int,
     return labelled, min(labelled, pool, max(_PLAIN_AND_HARD, int(_POOL_VIEWS / max(samples, 1))))
 
 
-def images_at(effort: float, images: int) -> int:
-    """How many of a pool's images a pose model's run takes. Fewer steps would not read them all."""
-    return min(images, max(_FEWEST_IMAGES, round(effort * images)))
+def images_at(effort: float, images: int, *, posed: bool) -> int:
+    """How many of a pool's images a run takes. A pose model's fewer steps would not read them all.
+
+    A project without poses only trains a classifier, which does.
+    """
+    return min(images, max(_FEWEST_IMAGES, round(effort * images))) if posed else images
 
 
 def final_steps(total: int, done: int) -> int:
