@@ -9,6 +9,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+import pandas as pd
 import psutil
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
@@ -16,7 +17,7 @@ from scipy.io import loadmat, savemat
 
 from posewright import Project
 from posewright.data.formats.human import LSP as SKELETON
-from posewright.data.formats.predictions import predictions_table
+from posewright.data.formats.predictions import COLUMNS, predictions_rows
 from posewright.presets import SMALL_ENCODER
 from posewright.store.sources import Sources
 
@@ -114,7 +115,8 @@ def table_of(names, poses, confidence, skeleton):
     """As `predict` writes it, from each pose's image."""
     instances = np.array([names[:place].count(name) for place, name in enumerate(names)])
     values = np.dstack([poses, confidence])
-    return predictions_table(names, 0 * instances, instances, values, skeleton)
+    rows = predictions_rows(names, 0 * instances, instances, values, skeleton)
+    return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[4:], float))
 
 
 def write_noise(file, seed, size=(64, 48)):

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import subprocess
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
@@ -93,6 +94,14 @@ def test_the_exported_student_agrees_with_the_trained_one(shipped, unseen, tmp_p
     whole = [[(0, 0, *Image.open(file).size)] for file in unseen[0]]
     first, second = (model.predict(unseen[0], whole).poses for model in (trained, exported))
     assert np.abs(first - second).max() < 0.1
+
+
+def test_predicting_from_images_starts_without_pandas(shipped, figures, tmp_path):
+    command = (sys.executable, "-X", "importtime", "-m", "posewright", "predict")
+    options = (figures / "images/im0001.jpg", "--model", shipped[1], "--out", tmp_path / "p.csv")
+    report = subprocess.run([*command, *options], capture_output=True, text=True, check=True).stderr
+    imported = set(re.findall(r"\| +(\w+)$", report, re.MULTILINE))
+    assert imported & {"onnxruntime", "pandas", "torch"} == {"onnxruntime"}
 
 
 def test_the_light_package_is_enough_to_predict(shipped, figures, tmp_path, cli):

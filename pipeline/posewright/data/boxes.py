@@ -1,9 +1,13 @@
 """Boxes: (..., 4) arrays of left, top, right and bottom, measured from the image's outer edge."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-import pandas as pd
 
 from posewright.data.poses import BOX, Array, Poses
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _LABEL_MARGIN = 0.1
 _MIN_SIDE = 24  # pixels

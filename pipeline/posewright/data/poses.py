@@ -1,10 +1,12 @@
 """Poses as arrays, and as the `x` and `y` list columns of a table."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Array = NDArray[Any]
 Poses = Array
@@ -29,6 +31,8 @@ def with_poses(table: pd.DataFrame, poses: Poses) -> pd.DataFrame:
 
 def as_column(values: Array, table: pd.DataFrame) -> pd.Series[Any]:
     """(rows, joints) as a list column of `table`."""
+    import pandas as pd
+
     return pd.Series(list(values), index=table.index, dtype=object)
 
 
@@ -39,5 +43,7 @@ def known(poses: Poses) -> Array:
 
 def positions_by(keys: pd.Series[Any] | Array) -> dict[Any, Array]:
     """The positions at which each key stands, in order of key. Missing keys are left out."""
+    import pandas as pd
+
     series = pd.Series(keys)
     return {key: np.asarray(rows) for key, rows in series.groupby(series).indices.items()}

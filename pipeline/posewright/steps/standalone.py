@@ -1,5 +1,6 @@
 """Inspecting data and predicting poses. Neither needs a project."""
 
+import csv
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -12,7 +13,7 @@ import numpy as np
 
 from posewright.data.dataset import Dataset, Picture
 from posewright.data.formats import read_dataset
-from posewright.data.formats.predictions import predictions_table
+from posewright.data.formats.predictions import COLUMNS, predictions_rows
 from posewright.data.poses import Array
 from posewright.errors import UserError
 from posewright.models.found import Found
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from posewright.models.prediction import Model, Subjects
 
 _SINGLE = ("image", "video")
-_CSV: dict[str, Any] = {"index": False, "na_rep": "NaN", "errors": "replace"}
 _IMAGES_IN_PART = 256
 
 
@@ -85,6 +85,9 @@ def predict(model: Model, dataset: Dataset, out: Path, draw: Path | None = None)
         partials = [stack.enter_context(replacing(path)) for path in (out, draw) if path]
         for file in partials:
             file.touch()
+        opened = partials[0].open("w", encoding="utf-8", errors="replace", newline="")
+        table = csv.writer(stack.enter_context(opened), lineterminator="\n")
+        table.writerow(COLUMNS)
 
         def write(part: _Part) -> None:
             names, numbers, found, instances = part
@@ -99,9 +102,7 @@ def predict(model: Model, dataset: Dataset, out: Path, draw: Path | None = None)
                 numbers[places[order]],
                 instances[order],
             )
-            predictions_table(*rows, values, model.skeleton).to_csv(
-                partials[0], mode="a", header=not counts["images"], **_CSV
-            )
+            table.writerows(predictions_rows(*rows, values, model.skeleton))
             for key, count in zip(
                 counts, (len(names), len(found.image), len(without)), strict=True
             ):

@@ -3,10 +3,10 @@
 import csv
 import re
 from collections import defaultdict
+from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-import pandas as pd
 from ruamel.yaml import YAML
 
 from posewright.data.dataset import Dataset, Instance
@@ -27,6 +27,8 @@ class _Config(Record):
 
 
 def read(file: Path, root: Path) -> Dataset:
+    import pandas as pd
+
     header, rows = _header_and_rows(file)
     coords = [cell.lower() for cell in header["coords"]]
     places = [n for n, cell in enumerate(coords) if cell in ("x", "y")]  # a column of notes is none
@@ -90,7 +92,7 @@ def _header_and_rows(file: Path) -> tuple[dict[str, list[str]], dict[int, list[s
     for name, cells in header.items():
         header[name] = cells + [""] * (width - len(cells))
         if name != "coords":  # a spreadsheet's merged cells name only their first column
-            header[name][1:] = pd.Series(header[name][1:]).replace("", None).ffill().fillna("")
+            header[name][1:] = accumulate(header[name][1:], lambda before, cell: cell or before)
     again = ("scorer", *header)
     return header, {
         n: filled(file, n, row, width) for n, row in lines if row[0].lower() not in again

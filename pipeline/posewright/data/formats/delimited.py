@@ -5,12 +5,15 @@ import io
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from posewright.data.formats.documents import read_text
 from posewright.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
@@ -63,6 +66,7 @@ def read_table(
     aliases: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """The named columns as text, indexed by line number. They may stand in any order and case."""
+    import pandas as pd
 
     def columns(cells: list[str]) -> list[str]:
         names, other = [cell.lower() for cell in cells], aliases or {}
@@ -90,6 +94,8 @@ def read_table(
 
 def numbers(path: Path, cells: pd.Series[str]) -> pd.Series[float]:
     """Cells indexed by line, with a decimal point or comma. NaN where one says that it is empty."""
+    import pandas as pd
+
     cells = cells.mask(cells.str.lower().isin(_MISSING))
     with_comma = cells[cells.str.contains(",", regex=False, na=False)]
     could_be_thousands = with_comma.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}(\.\d*)?")

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import pandas as pd
-
 from posewright.data.formats.delimited import as_text
 from posewright.data.images import portable
 from posewright.data.poses import Array
@@ -66,6 +64,8 @@ class Export:
 
     def write_provenance(self, file: Path) -> None:
         """One row for each label of the images that were placed."""
+        import pandas as pd
+
         table = pd.DataFrame(self._rows, dtype=object)
         table.map(lambda v: as_text(v) if isinstance(v, str) else v).to_csv(file, index=False)
 

@@ -1,11 +1,11 @@
 """Poses as a table with one row per joint: what `predict` writes, and `evaluate` and `add` read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from posewright.data.dataset import Dataset, Instance
 from posewright.data.formats.delimited import as_text, from_text, numbers, read_table, refuse
@@ -15,6 +15,11 @@ from posewright.data.names import NameIndex
 from posewright.data.poses import Array, Poses, positions_by
 from posewright.data.skeleton import Skeleton
 from posewright.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS = ("image", "frame", "instance", "joint", "x", "y", "confidence")
 
 
 @dataclass(frozen=True)
@@ -30,26 +35,22 @@ class Predicted:
     """The file's joints that the dataset does not have."""
 
 
-def predictions_table(
+def predictions_rows(
     names: Sequence[str], frames: Array, instances: Array, values: Array, skeleton: Skeleton
-) -> pd.DataFrame:
-    """From each pose's file, frame and instance, and its (joints, 3) x, y and confidence."""
-    images, joints = pd.Series([as_text(name, "./") for name in names]), len(skeleton.joints)
-    return pd.DataFrame(
-        {
-            "image": np.repeat(images.to_numpy(), joints),
-            "frame": np.repeat(frames, joints),
-            "instance": np.repeat(instances, joints),
-            "joint": np.tile([as_text(joint) for joint in skeleton.joints], len(names)),
-            "x": values[..., 0].ravel().round(3),
-            "y": values[..., 1].ravel().round(3),
-            "confidence": values[..., 2].ravel().round(4),
-        }
-    )
+) -> Iterator[tuple[object, ...]]:
+    """`COLUMNS`, from each pose's file, frame and instance, and its (joints, 3) values."""
+    joints = [as_text(joint) for joint in skeleton.joints]
+    for name, frame, instance, pose in zip(names, frames, instances, values, strict=True):
+        subject = as_text(name, "./"), int(frame), int(instance)
+        cells = np.column_stack([pose[:, :2].round(3), pose[:, 2].round(4)]).astype(object)
+        cells[np.isnan(pose)] = "NaN"
+        yield from ((*subject, joint, *own) for joint, own in zip(joints, cells, strict=True))
 
 
 def read(file: Path, root: Path) -> Dataset:
     """The table as labels, with its joints in the order in which they first stand."""
+    import pandas as pd
+
     table = _read(file)
     spellings = pd.Series(table["joint"].unique())
     keys = spellings.map(joint_key)
