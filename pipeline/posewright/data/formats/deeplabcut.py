@@ -3,7 +3,6 @@
 import csv
 import re
 from collections import defaultdict
-from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -92,7 +91,8 @@ def _header_and_rows(file: Path) -> tuple[dict[str, list[str]], dict[int, list[s
     for name, cells in header.items():
         header[name] = cells + [""] * (width - len(cells))
         if name != "coords":  # a spreadsheet's merged cells name only their first column
-            header[name][1:] = accumulate(header[name][1:], lambda before, cell: cell or before)
+            for place in range(2, width):
+                header[name][place] = header[name][place] or header[name][place - 1]
     again = ("scorer", *header)
     return header, {
         n: filled(file, n, row, width) for n, row in lines if row[0].lower() not in again
